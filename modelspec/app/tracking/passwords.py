@@ -1,0 +1,32 @@
+"""Finding the password in an address, and keeping it out of text."""
+
+import re
+from urllib.parse import quote, unquote
+
+# Not urlsplit, which misreads a password with an unescaped "/", "#" or "?" and then quotes it.
+_LOGIN = re.compile(
+    r"(?P<scheme>[\w+.-]+://)(?P<user>[^:/\[]*):(?P<password>.*)@(?P<rest>.*)", re.S
+)
+_IN_QUERY = re.compile(r"[?&](?:password|passwd|pwd)=([^&]+)", re.I)
+
+
+def split_login(uri: str) -> tuple[str, str, str]:
+    """The address without its login, the user, and the password."""
+    if login := _LOGIN.fullmatch(uri):
+        return login["scheme"] + login["rest"], unquote(login["user"]), unquote(login["password"])
+    return uri, "", ""
+
+
+def redact(text: str, uri: str) -> str:
+    """Mask the password of `uri` wherever `text` holds it as part of an address.
+
+    The same letters elsewhere stay: masking "mlflow" or "1234" in paths and numbers would spoil
+    them, and give the password away too.
+    """
+    places = [("=", password, "") for password in _IN_QUERY.findall(uri)]
+    if (login := _LOGIN.fullmatch(uri)) and login["password"]:
+        places.append((":", login["password"], "@"))
+    for before, password, after in places:
+        for spelling in (password, unquote(password), quote(unquote(password), safe="")):
+            text = text.replace(f"{before}{spelling}{after}", f"{before}***{after}")
+    return text
