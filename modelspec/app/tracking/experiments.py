@@ -7,7 +7,11 @@ from modelspec.app.tracking.connection import Client
 _RANKED_BY = "generalization_error"
 _PARAMS = ["basis", "loss"]
 _METRICS = [_RANKED_BY, "test_rmse", "test_mae", "test_max", "train_max"]
-_COLUMNS = [*(f"params.`{p}`" for p in _PARAMS), *(f"metrics.`{m}`" for m in _METRICS)]
+_COLUMNS = [
+    *(f"params.`{name}`" for name in _PARAMS),
+    *(f"metrics.`{name}`" for name in _METRICS),
+    "attributes.`Dataset`",
+]
 
 # A link cannot name columns, but it can name a view that is saved in a tag of the experiment.
 _VIEW_KEY = "modelspec"
@@ -16,7 +20,9 @@ _VIEW = json.dumps(
     {
         "orderByKey": f"metrics.`{_RANKED_BY}`",
         "orderByAsc": True,
-        "selectedColumns": ["attributes.`Dataset`", *_COLUMNS],
+        "selectedColumns": _COLUMNS,
+        "columnOrder": [*_COLUMNS, "duration"],
+        "columnWidths": {f"metrics.`{_RANKED_BY}`": 185},
     }
 )
 

@@ -1,5 +1,6 @@
 """Finding the password in an address, and keeping it out of text."""
 
+import json
 import re
 from urllib.parse import quote, unquote
 
@@ -27,6 +28,7 @@ def redact(text: str, uri: str) -> str:
     if (login := _LOGIN.fullmatch(uri)) and login["password"]:
         places.append((":", login["password"], "@"))
     for before, password, after in places:
-        for spelling in (password, unquote(password), quote(unquote(password), safe="")):
+        in_json = [json.dumps(password, ensure_ascii=escape)[1:-1] for escape in (True, False)]
+        for spelling in (password, unquote(password), quote(unquote(password), safe=""), *in_json):
             text = text.replace(f"{before}{spelling}{after}", f"{before}***{after}")
     return text

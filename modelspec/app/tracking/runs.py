@@ -39,14 +39,14 @@ class RunWriter:
         self.start_ms = int(entry.start_time * 1000)
         self.run_id = ""
 
-    def write(self) -> str:
+    def write(self, interrupted: Callable[[], bool]) -> str:
         """Return the run's id. Whatever happens, the run is not left as running."""
         entry = self.entry
         try:
             user = os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
             tags = {"mlflow.user": user, "mlflow.source.name": "modelspec"}
             run = self.client.create_run(self.experiment_id, self.start_ms, tags, self.name)
-            self.run_id = run.info.run_id
+            self.run_id = str(run.info.run_id)
             self._log_values()
             if entry.dataset:
                 self._log_dataset()
@@ -56,7 +56,10 @@ class RunWriter:
                 self.client.log_artifacts(self.run_id, str(entry.folder))
                 if (entry.folder / MODEL_FILE).is_file():
                     self._log_model(entry.folder / MODEL_FILE)
-            self.client.set_terminated(self.run_id, entry.status)
+            if interrupted():
+                self._abandon(KeyboardInterrupt())
+            else:
+                self.client.set_terminated(self.run_id, entry.status)
         except BaseException as error:
             # The server may be the cause: wait for it only briefly, and report the first error.
             with suppress(Exception), environment({"MLFLOW_HTTP_REQUEST_TIMEOUT": "1"}):

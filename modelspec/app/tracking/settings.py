@@ -12,7 +12,7 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
-from modelspec.app.tracking import passwords, ui
+from modelspec.app.tracking import passwords, signals, ui
 from modelspec.app.tracking.connection import connect, explained, is_server
 from modelspec.app.tracking.entry import MODEL_FILE, Entry
 from modelspec.app.tracking.experiments import open_experiment, runs_page
@@ -56,14 +56,15 @@ class Tracking(Record):
                 raise ConfigError(message) from None
 
     def log(self, entry: Entry) -> str:
-        """Record a run, and return its id."""
+        """Record a run, and return its id. If interrupted, end it as killed and then stop."""
         store = self._store
-        with connect(store, self.uri) as client:
+        with signals.postponed() as interrupted, connect(store, self.uri) as client:
             # A server chooses the place. With a bare database, MLflow would choose ./mlruns.
             has_server = self.uri and (is_server(self.uri) or self.uri.startswith("databricks"))
             artifact_root = None if has_server else store.artifact_root
             experiment_id = open_experiment(client, self.experiment, artifact_root)
-            return RunWriter(client, experiment_id, entry, store.folder, self.redact).write()
+            writer = RunWriter(client, experiment_id, entry, store.folder, self.redact)
+            return writer.write(interrupted)
 
     def attach(self, run_id: str, files: Sequence[Path]) -> None:
         """Add files to the artifacts of a logged run."""

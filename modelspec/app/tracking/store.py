@@ -96,6 +96,7 @@ def _empty_store(artifact_root: str) -> Iterator[str]:
     """The SQL of a new store. MLflow's migrations are not atomic, so they run in memory."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    # MLflow shares engines by address. The option sets this one apart from a user's own.
     engine = SqlAlchemyStore("sqlite:///:memory:?timeout=1", artifact_root).engine
     try:
         with engine.connect() as template:

@@ -5,12 +5,12 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from tempfile import TemporaryFile
 
+from modelspec.app.tracking import signals
 from modelspec.app.tracking.connection import OFFLINE, TrackingError
 from modelspec.app.tracking.passwords import redact
 from modelspec.app.tracking.store import Store
@@ -27,7 +27,7 @@ def serve(store: Store, uri: str, host: str, port: int, page: str) -> None:
     store.folder.mkdir(parents=True, exist_ok=True)
     with (
         suppress(KeyboardInterrupt),
-        _sigterm_as_interrupt(),
+        signals.handled_by(signal.default_int_handler),
         TemporaryFile("w+", errors="replace", dir=store.folder) as output,
     ):
         with _server(store, uri, host, port, output.fileno()) as server:
@@ -103,15 +103,3 @@ def _answers(host: str, port: int) -> bool:
     except (OSError, HTTPException):
         return False
     return True
-
-
-@contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,44 @@
+"""Ctrl-C and SIGTERM, at a moment when they do no harm."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+@contextmanager
+def handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Send both signals to `handler` for a while, unless the process ignores them."""
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        for number, original in previous.items():
+            signal.signal(number, original)
+
+
+@contextmanager
+def postponed() -> Iterator[Callable[[], bool]]:
+    """Hold a signal back until the end, and give a way to ask whether one is waiting.
+
+    An interrupt inside one of MLflow's transactions can leave the database locked, and then the
+    run cannot be ended. A second signal is not held back.
+    """
+    waiting: list[int] = []
+
+    def hold(number: int, frame: FrameType | None) -> None:
+        if waiting:
+            raise KeyboardInterrupt
+        waiting.append(number)
+
+    try:
+        with handled_by(hold):
+            yield lambda: bool(waiting)
+    finally:
+        if waiting:
+            signal.raise_signal(waiting[0])
