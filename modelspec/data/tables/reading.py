@@ -1,0 +1,99 @@
+"""From a path to tables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from modelspec.data.tables import parquet, sheets
+from modelspec.data.tables.cells import Block, Origin
+from modelspec.data.tables.decoding import text_size
+from modelspec.data.tables.delimited import read_delimited
+from modelspec.data.tables.dialect import Dialect
+from modelspec.data.tables.margins import name_columns
+from modelspec.data.tables.schema import Schema
+from modelspec.data.tables.table import Table
+from modelspec.errors import DataError, suggestion
+from modelspec.limits import require_memory
+
+# A table is held as the file's cells and as typed values.
+MEMORY_PER_TEXT_BYTE = 4
+MEMORY_PER_PARQUET_CELL = 16
+MEMORY_PER_WORKBOOK_BYTE = 40
+
+
+def read_whole(path: Path, dialect: Dialect, mentions: Sequence[str]) -> Table:
+    origin = Origin(path, dialect, mentions)
+    _require_room(origin)
+    whole = Block.join(list(_blocks(origin)))
+    return Table(whole, Schema(origin, whole))
+
+
+def read_chunks(
+    path: Path, dialect: Dialect, mentions: Sequence[str], rows: int
+) -> Iterator[Table]:
+    origin = Origin(path, dialect, mentions)
+    if _format(origin) == "workbook":
+        _require_room(origin)
+    blocks = _blocks(origin)
+    first = next(blocks)
+    schema = Schema(origin, first)
+    for block in chain([first], blocks):
+        for start in range(0, len(block), rows):
+            yield Table(block.slice(start, start + rows), schema)
+
+
+def _blocks(origin: Origin) -> Iterator[Block]:
+    """At least one block, none of them empty, with the columns named."""
+    sources = {
+        "text": read_delimited,
+        "workbook": sheets.read_sheet,
+        "parquet": parquet.read_parquet,
+    }
+    names: dict[int, str] = {}
+    for header, block in sources[_format(origin)](origin):
+        if len(block):
+            names = names or name_columns(origin, header, block)
+            yield Block(
+                block.cells.select(list(names)).rename_columns(list(names.values())), block.lines
+            )
+    if not names:
+        raise origin.error("the table has column names but no rows.")
+
+
+def _format(origin: Origin) -> str:
+    """Programs export text under any name, so a file's first bytes have the last word."""
+    path = origin.path
+    try:
+        if path.is_dir():
+            return "parquet"
+        if path.exists() and not path.is_file():
+            raise origin.error("this is a pipe or a device. Save the table to a file first.")
+        with path.open("rb") as file:
+            start = file.read(4)
+    except FileNotFoundError:
+        hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+        hint = hint if hint.startswith("Did") else f"Looked in {path.parent.resolve()}."
+        raise DataError(f"{path}: no such file. {hint}") from None
+    except OSError as error:
+        raise DataError(f"{path}: the file cannot be read: {error.strerror}.") from None
+    if start == b"PAR1":
+        return "parquet"
+    is_packed = start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+    return "workbook" if is_packed and path.suffix.lower() in sheets.SUFFIXES else "text"
+
+
+def _require_room(origin: Origin) -> None:
+    match _format(origin):
+        case "parquet":
+            size = MEMORY_PER_PARQUET_CELL * parquet.count_cells(origin)
+            alternative = "Use engine=stream, which reads it in blocks."
+        case "workbook":
+            size = MEMORY_PER_WORKBOOK_BYTE * origin.path.stat().st_size
+            alternative = "Save the sheet as CSV."
+        case _:
+            size = MEMORY_PER_TEXT_BYTE * text_size(origin)
+            alternative = (
+                "Convert it to Parquet, which is read in blocks: "
+                f"duckdb -c \"COPY (FROM '{origin.path}') TO 'table.parquet'\""
+            )
+    require_memory(size, f"Reading {origin.path.name}", alternative)
