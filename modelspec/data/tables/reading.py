@@ -10,6 +10,7 @@ from modelspec.data.tables.decoding import text_size
 from modelspec.data.tables.delimited import read_delimited
 from modelspec.data.tables.dialect import Dialect
 from modelspec.data.tables.margins import name_columns
+from modelspec.data.tables.plain import read_plain_numbers
 from modelspec.data.tables.schema import Schema
 from modelspec.data.tables.table import Table
 from modelspec.errors import DataError, suggestion
@@ -24,7 +25,11 @@ MEMORY_PER_WORKBOOK_BYTE = 40
 def read_whole(path: Path, dialect: Dialect, mentions: Sequence[str]) -> Table:
     origin = Origin(path, dialect, mentions)
     _require_room(origin)
-    whole = Block.join(list(_blocks(origin)))
+    blocks = _blocks(origin)
+    first = next(blocks)
+    if numbers := read_plain_numbers(origin, first):
+        return Table(numbers, Schema(origin, numbers), lambda: Block.join(list(_blocks(origin))))
+    whole = Block.join([first, *blocks])
     return Table(whole, Schema(origin, whole))
 
 

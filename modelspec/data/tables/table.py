@@ -1,5 +1,6 @@
 """A table whose columns get their types when they are first asked for."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,15 @@ if TYPE_CHECKING:
 class Table:
     """Rows of a file. `lines` holds each row's line, or its row in a sheet or in Parquet."""
 
-    def __init__(self, block: "Block", schema: "Schema") -> None:
+    def __init__(
+        self, block: "Block", schema: "Schema", reread: Callable[[], "Block"] | None = None
+    ) -> None:
+        """`reread` gives the file's own cells, where `block` has kept only their values."""
         self.names = list(schema.names)
         self.lines = block.lines
         self._block = block
         self._schema = schema
+        self._reread = reread
         self._columns: dict[str, NDArray[Any]] = {}
 
     def __len__(self) -> int:
@@ -57,4 +62,5 @@ class Table:
         """The cells as the file has them, row names included."""
         import pandas as pd
 
-        return self._block.cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        block = self._reread() if self._reread else self._block
+        return block.cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)

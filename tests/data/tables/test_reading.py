@@ -20,7 +20,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from modelspec.data.tables import Dialect, delimited, read_table, read_tables
+from modelspec.data.tables import Dialect, delimited, plain, read_table, read_tables
 from modelspec.errors import ConfigError, DataError
 
 
@@ -131,6 +131,25 @@ def test_chunks_read_as_the_whole_does(tmp_path, monkeypatch):
     assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [2, *range(3, 400, 2)]
     for name in whole.names:
         assert_array_equal(np.concatenate([c.column(name) for c in chunks]), whole.column(name))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Title\r\n\r\n,id,y\r\n0,007,0.1\r\n\r\n1,8,\r\n2,9,-999\r\n3,10,-inf",
+        'id;y\n"1"; 2\n3;NA\nTotal;2\n',
+        "\ufeff1\t1e-3\n\t\n3\tnan\n",
+    ],
+)
+def test_the_short_cut_for_plain_numbers_changes_nothing(read, monkeypatch, text):
+    def contents():
+        table = read(text, missing_marks=-999)
+        columns = [(name, table.column(name), table.uninformative(name)) for name in table.names]
+        return columns, table.lines, table.notes, table.verbatim().to_csv()
+
+    careful = contents()
+    monkeypatch.setattr(plain, "WORTHWHILE_BYTES", 0)
+    np.testing.assert_equal(contents(), careful)
 
 
 def test_a_partitioned_folder(tmp_path):
