@@ -1,0 +1,25 @@
+"""Learn a function from examples: declare a basis, a loss and a solver."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from modelspec.errors import ConfigError, DataError, ModelspecError, SolverError
+
+if TYPE_CHECKING:
+    from modelspec.api import fit
+    from modelspec.model import Model, load
+
+__all__ = ["ConfigError", "DataError", "Model", "ModelspecError", "SolverError", "fit", "load"]
+
+# Each is imported when first used, so that nobody waits for a library that they do not need.
+_HOMES = {"fit": "api", "Model": "model", "load": "model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'modelspec' has no attribute {name!r}")
+    return getattr(import_module(f"modelspec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -133,7 +133,9 @@ def _explain(error: ValidationError, root: Any, prefix: str) -> str:
     """One line for each bad setting: its path, what was given, and what is allowed."""
     by_path: dict[str, list[ErrorDetails]] = {}
     for detail in error.errors():
-        by_path.setdefault(".".join(filter(None, [prefix, *_path(detail, root)])), []).append(detail)
+        by_path.setdefault(".".join(filter(None, [prefix, *_path(detail, root)])), []).append(
+            detail
+        )
     # A setting that may take several forms fails once for each: the deepest failure says most.
     deepest = [path for path in by_path if not any(p.startswith(f"{path}.") for p in by_path)]
     return "\n".join(f"{path}: {_reason(by_path[path])}".removeprefix(": ") for path in deepest)

@@ -1,0 +1,1 @@
+"""From a table or a function to blocks of numbers."""

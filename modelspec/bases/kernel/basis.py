@@ -1,0 +1,192 @@
+"""The kernel basis as users declare it."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from modelspec import statistics
+from modelspec.arrays import Floats
+from modelspec.bases.basis import Axis, Basis, Learned, Training
+from modelspec.bases.kernel.evidence import Evidence, Setting
+from modelspec.bases.kernel.functions import RADIAL
+from modelspec.bases.kernel.term import Centres, Function
+from modelspec.errors import ConfigError
+from modelspec.limits import MAX_COEFFICIENTS, require_memory
+from modelspec.machine.progress import progress
+from modelspec.objective.losses import L2
+
+FIRST_ROWS = 400
+TUNING_ROWS = 2_000
+TUNING_CELLS = 40_000_000
+MOST_CENTRES = 3_000
+MOST_CENTRES_OTHER_LOSSES = 400  # their solvers factorise many times, and gain most when n ≫ p
+
+
+class Kernel(Basis, kind="kernel"):
+    """A smooth surface in any number of inputs, with one width for each."""
+
+    function: Function | Literal["auto"] = "auto"
+    """`matern` has smoothness 5/2, and `matern32` 3/2. `auto` takes the one that the data favours,
+    or `gaussian` when a width is given."""
+    width: PositiveFloat | dict[str, PositiveFloat] | Literal["auto"] = "auto"
+    """In the user's units: one number, or one for each input by name."""
+    centers: Annotated[int, Field(ge=1, lt=MAX_COEFFICIENTS)] | Literal["auto"] = "auto"
+    """How many training rows serve as centres. `auto` is all, up to 3,000 (400 unless L2)."""
+    degree: int = Field(2, ge=1, le=10)
+    """Of the polynomial kernel."""
+    additive: bool | Literal["only"] = False
+    """Add a one-input exponential kernel for each input, or use `only` those."""
+    amplitudes: dict[str, NonNegativeFloat] | Literal["auto"] = "auto"
+    """The weights of those one-input kernels, by name."""
+
+    reads_targets = True
+
+    @property
+    def title(self) -> str:
+        name = "kernel" if self.function == "auto" else f"{self.function} kernel"
+        return {False: name, True: f"{name} + additive kernel", "only": "additive kernel"}[
+            self.additive
+        ]
+
+    def extended(self, settled: Basis, training: Training) -> Basis:
+        return settled.but(centers=self.centers)
+
+    def learn(self, training: Training) -> Learned:
+        axes, sample = training.axes, training.sample
+        origin, spreads = np.array([_scaling(axis, sample.w) for axis in axes]).T
+        inputs = sample.x[:, [axis.column for axis in axes]]
+        start = self._start(training, spreads)
+        setting, is_tuned = start, bool(start.is_free[:-1].any()) and len(sample) > 3
+        if is_tuned and self.function != "polynomial":
+            setting = self._tuned(start, (inputs - origin) / spreads, training)
+        count = self._centre_count(training)
+        names = [axis.variable.name for axis in axes]
+        settled = self.but(
+            function=self.function if self.function == "polynomial" else setting.function,
+            width=dict(zip(names, (setting.widths * spreads).tolist(), strict=True)),
+            amplitudes=dict(zip(names, setting.amplitudes.tolist(), strict=True))
+            if self.additive
+            else self.amplitudes,
+        )
+        term = Centres(
+            label=f"{training.prefix}kernel",
+            columns=[axis.column for axis in axes],
+            function=settled.function,
+            degree=self.degree,
+            levels=[len(axis.variable.levels or []) for axis in axes],
+            origin=origin,
+            spreads=spreads,
+            widths=setting.widths * spreads,
+            joint=setting.joint,
+            amplitudes=setting.amplitudes,
+            centres=np.unique(
+                sample.some(count, training.seed).x[:, [a.column for a in axes]], axis=0
+            ),
+            guess=setting.noise * float(sample.w.mean()) if is_tuned else None,
+        )
+        notes = []
+        if count < training.extent.count:
+            notes.append(f"Nyström centres: {count:,} of the {training.extent.count:,} rows.")
+        relevant = (setting.widths < 30).sum() * setting.joint + (setting.amplitudes > 1e-3).sum()
+        whitened = term if training.plain else term.whitened()
+        return Learned([whitened], settled, notes, freedom=is_tuned * float(relevant))
+
+    def _centre_count(self, training: Training) -> int:
+        if self.centers == "auto":
+            is_direct = isinstance(training.loss, L2) and not training.plain
+            count = MOST_CENTRES if is_direct else MOST_CENTRES_OTHER_LOSSES
+        else:
+            count = self.centers
+        count = min(count, len(training.sample), TUNING_ROWS if training.is_trial else count)
+        require_memory(40.0 * count**2, f"A kernel with {count:,} centres", "Lower basis.centers.")
+        return count
+
+    def _start(self, training: Training, spreads: Floats) -> Setting:
+        """Where tuning starts, with what the user gave held fixed."""
+        count = len(spreads)
+        if isinstance(self.width, dict):
+            widths = _by_name(self.width, training, "basis.width") / spreads
+        else:
+            widths = (np.nan if self.width == "auto" else self.width) / spreads
+        amplitudes = np.full(count, np.nan if self.additive else 0.0)
+        if self.additive and self.amplitudes != "auto":
+            amplitudes = _by_name(self.amplitudes, training, "basis.amplitudes")
+        if self.function == "polynomial":
+            if self.additive:
+                raise ConfigError("basis.additive: it does not go with basis.function=polynomial.")
+            widths = np.nan_to_num(widths, nan=1.0)
+        if self.additive == "only":
+            widths = np.ones(count)
+        given = np.concatenate([widths, amplitudes, [np.nan]])
+        guesses = np.concatenate(
+            [np.full(count, np.sqrt(count)), np.full(count, 0.1 / count), [0.03]]
+        )
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.where(np.isnan(given), guesses, given))
+        function = self.function if self.function in RADIAL else "gaussian"
+        return Setting(function, logs, np.isnan(given), joint=float(self.additive != "only"))
+
+    def _tuned(self, start: Setting, points: Floats, training: Training) -> Setting:
+        """Settle on a few rows, which is cheap, and then refine on more."""
+        most = min(TUNING_ROWS, int(np.sqrt(TUNING_CELLS / points.shape[1])))
+        counts = [min(most, len(points))]
+        while counts[0] > 1.5 * FIRST_ROWS:
+            counts.insert(0, max(FIRST_ROWS, counts[0] // 3))
+        chooses = self.function == "auto" and start.is_free[: points.shape[1]].any()
+        functions = (
+            ["matern", "gaussian", "matern32", "exponential"] if chooses else [start.function]
+        )
+        settings = [replace(start, function=function) for function in functions]
+        for count in progress(counts, "Tuning the kernel"):
+            evidence = _evidence(points, training, count, start, settings[0])
+            if count == counts[0]:
+                for place, setting in enumerate(settings):
+                    nearest = replace(setting, logs=settings[0 if place < 3 else 2].logs)
+                    settings[place] = evidence.optimised(nearest, 60 if place == 0 else 25)
+                settings.sort(key=lambda setting: setting.cost)
+            else:
+                # Roughness shows only with enough rows, so the functions are compared again.
+                settings = [evidence.optimised(s, 2) for s in settings[:2]] if chooses else settings
+                settings.sort(key=lambda setting: setting.cost)
+                settings[0] = evidence.optimised(settings[0], 20)
+        return settings[0]
+
+
+def _evidence(
+    points: Floats, training: Training, count: int, prior: Setting, current: Setting
+) -> Evidence:
+    """On `count` rows, with the outliers that the loss would resist weighted down."""
+    sample = training.sample
+    chosen = np.isin(sample.index, sample.some(count, training.seed).index)
+    targets, w = training.targets[chosen], sample.w[chosen] / sample.w.mean()
+    is_category = np.array([axis.is_category for axis in training.axes])
+    evidence = Evidence(
+        points[chosen], is_category, targets, training.loss.squared_weights(w), prior
+    )
+    residuals = targets[:, 0]
+    for step in range(4):
+        if (trust := training.loss.trust(residuals, w)) is None:
+            break
+        evidence.weights = w * np.maximum(trust, 1e-30)
+        if step < 3:
+            if current.cost == np.inf or count <= 1.5 * FIRST_ROWS:
+                current = evidence.optimised(current, 10)
+            residuals = evidence.left_out_residuals(current)
+    return evidence
+
+
+def _scaling(axis: Axis, weights: Floats) -> tuple[float, float]:
+    if axis.is_category:
+        return 0.0, 1.0
+    centre = statistics.mean(axis.values, weights)
+    return centre, statistics.deviation(axis.values - centre, weights) or 1.0
+
+
+def _by_name(values: dict[str, float], training: Training, setting: str) -> Floats:
+    """One for each input, and NaN for those not named."""
+    ordered = np.full(len(training.axes), np.nan)
+    for name, value in values.items():
+        ordered[training.place_of(name, setting)] = value
+    return ordered

@@ -1,0 +1,152 @@
+"""A kernel's widths and weights, by the gradient of the marginal likelihood.
+
+The targets are taken as Gaussian with covariance a · (K + 1 + λ / w), and the amplitude a is
+profiled out. With C that matrix, α = C⁻¹Y and q = tr(YᵀC⁻¹Y) for n × k targets,
+
+    cost = (nk log q + k log|C|) / 2,    d cost = tr(M dC) / 2,    M = k C⁻¹ − (nk / q) α αᵀ.
+
+Symmetric matrices are held as their pairs i < j, which halves the work.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from modelspec.arrays import Floats, Mask
+from modelspec.bases.kernel.functions import RADIAL, additive
+from modelspec.data.rows import spans
+from modelspec.machine.cores import blas_for
+
+PRIOR_SPREAD = 2.0  # of each logarithm: it steadies small samples, and larger ones overrule it
+LOG_NOISE = (np.log(1e-11), np.log(1e4))
+LOG_OTHERS = (-20.0, 12.0)
+NEGLIGIBLE_GAIN = 0.03  # in log likelihood
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Logarithms: of the widths in deviations, of the additive parts' weights, and of λ."""
+
+    function: str
+    logs: Floats
+    is_free: Mask
+    joint: float
+    cost: float = np.inf
+
+    @property
+    def widths(self) -> Floats:
+        return np.exp(self.logs[: len(self.logs) // 2])
+
+    @property
+    def amplitudes(self) -> Floats:
+        return np.exp(self.logs[len(self.logs) // 2 : -1])
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(self.logs[-1]))
+
+
+class Evidence:
+    """The cost of settings on one sample. `points` are in deviations, or codes of categories."""
+
+    def __init__(
+        self, points: Floats, is_category: Mask, targets: Floats, weights: Floats, prior: Setting
+    ) -> None:
+        from scipy.spatial.distance import pdist
+
+        count, inputs = points.shape
+        self.targets, self.weights, self.prior = targets, weights, prior
+        self.squares = np.empty((inputs, count * (count - 1) // 2))
+        for j, row in enumerate(self.squares):
+            pdist(points[:, [j]], "hamming" if is_category[j] else "sqeuclidean", out=row)
+        self.has_parts = bool(prior.amplitudes.any())
+        self.parts = np.empty_like(self.squares[: inputs * self.has_parts])
+        for part, squares in zip(self.parts, self.squares, strict=False):
+            part[:] = additive(squares)
+
+    def optimised(self, start: Setting, iterations: int) -> Setting:
+        from scipy.optimize import minimize
+
+        free = start.is_free
+        # Curvature grows with the rows. On this scale the first step is of a sensible length.
+        unit = 2.0
+        costs = [np.inf]
+
+        def moved(values: Floats) -> Setting:
+            logs = start.logs.copy()
+            logs[free] = values / unit
+            return replace(start, logs=logs)
+
+        def objective(values: Floats) -> tuple[float, Floats]:
+            cost, gradient = self.cost(moved(values))
+            return cost / len(self.targets), gradient[free] / unit / len(self.targets)
+
+        def stop_when_flat(intermediate_result: "object") -> None:
+            costs.append(intermediate_result.fun * len(self.targets))  # type: ignore[attr-defined]
+            if len(costs) > 3 and costs[-3] - costs[-1] < NEGLIGIBLE_GAIN * (
+                2 + len(self.targets) / 200
+            ):
+                raise StopIteration
+
+        bounds = unit * np.array([LOG_OTHERS] * (int(free.sum()) - 1) + [LOG_NOISE])
+        result = minimize(
+            objective,
+            unit * start.logs[free],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            callback=stop_when_flat,
+            options={"maxiter": iterations, "maxfun": iterations + 10, "maxcor": 30},
+        )
+        return replace(moved(result.x), cost=result.fun * len(self.targets))
+
+    def cost(self, setting: Setting) -> tuple[float, Floats]:
+        """The cost, with the prior's, and its gradient in the logarithms."""
+        from scipy.spatial.distance import squareform
+
+        count, outputs = self.targets.shape
+        inverse, log_determinant, declines = self._inverse(setting)
+        alpha = blas.dsymm(1, inverse, self.targets, lower=1)
+        fit = max(float(np.sum(alpha * self.targets)), 1e-300)
+        pull = blas.dsyrk(-count * outputs / fit, alpha, outputs, inverse, lower=1, overwrite_c=1)
+        pairs, diagonal = squareform(pull.T, checks=False), pull.diagonal()
+        on_parts = self.parts @ pairs + diagonal.sum() / 2 if self.has_parts else 0
+        gradient = np.concatenate([
+            setting.joint * (self.squares @ (pairs * declines)) / setting.widths**2,
+            setting.amplitudes * on_parts,
+            [setting.noise * (diagonal @ (1 / self.weights)) / 2],
+        ])  # fmt: skip
+        offsets = np.zeros_like(gradient)
+        np.subtract(setting.logs, self.prior.logs, out=offsets, where=setting.is_free)
+        offsets[-1] = 0
+        # The joint kernel's amplitude may have to dwarf the parts', so their prior is wider.
+        spreads = np.where(np.arange(len(offsets)) < len(offsets) // 2, 1, 2) * PRIOR_SPREAD
+        cost = outputs * (count * np.log(fit) + log_determinant) + np.sum((offsets / spreads) ** 2)
+        return float(cost / 2), gradient + offsets / spreads**2
+
+    def left_out_residuals(self, setting: Setting) -> Floats:
+        inverse, _, _ = self._inverse(setting)
+        return np.asarray(blas.dsymv(1, inverse, self.targets[:, 0], lower=1) / inverse.diagonal())
+
+    def _inverse(self, setting: Setting) -> tuple[Floats, float, Floats]:
+        """The lower triangle of C⁻¹, log|C|, and the kernel's decline for each pair."""
+        from scipy.spatial.distance import squareform
+
+        values = setting.widths**-2 @ self.squares
+        declines = np.empty_like(values)
+        for span in spans(len(values), 30_000):
+            values[span], declines[span] = RADIAL[setting.function].with_decline(values[span])
+            values[span] = setting.joint * values[span] + 1
+        if self.has_parts:
+            values += setting.amplitudes @ self.parts
+        own = setting.joint + 1 + setting.amplitudes.sum()
+        with blas_for(len(self.targets)):
+            for jitter in 10.0 ** np.arange(-13, 1):
+                matrix = squareform(values, checks=False).T
+                np.fill_diagonal(matrix, own * (1 + jitter) + setting.noise / self.weights)
+                root, failed = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
+                if not failed:
+                    break
+            log_determinant = 2 * np.log(root.diagonal()).sum()
+            return lapack.dpotri(root, lower=1, overwrite_c=1)[0], log_determinant, declines

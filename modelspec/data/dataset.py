@@ -1,0 +1,230 @@
+"""A table with its columns given their roles, and its usable rows encoded."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from modelspec.arrays import Floats, Integers, Mask
+from modelspec.data.frames import Column, Frame
+from modelspec.data.rows import BLOCK_ROWS, Examples, Rows, spans
+from modelspec.data.schema import Label, Schema, Variable, distinct_labels, refuse_infinite
+from modelspec.data.shards import NoRows, Shards, in_memory
+from modelspec.errors import ConfigError, DataError
+
+Missing = Literal["fill", "drop", "error"]
+
+MAX_CLASSES = 100
+LARGEST_VALUE = 1e150  # squares must not overflow
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the rest of a specification asks of the data."""
+
+    seed: int = 0
+    classes: bool = False
+    key: str | None = None
+    key_is_group: bool = False
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column is what. It turns a frame into rows."""
+
+    schema: Schema
+    weights: Variable | None = None
+    key: Variable | None = None
+    missing: Missing = "fill"
+
+    def left_out(self, frame: Frame) -> dict[str, Mask]:
+        """The rows that are not used, each under its first reason."""
+        unusable = _is_missing(self.schema.target.values(frame))
+        reasons = {"no target": unusable}
+        if self.weights:
+            reasons["zero weight"] = (self._weights(frame, unusable) == 0) & ~unusable
+            unusable = unusable | reasons["zero weight"]
+        if self.missing != "fill":
+            gaps = np.array([_is_missing(v.values(frame)) for v in self.schema.inputs]) & ~unusable
+            if self.missing == "error" and gaps.any():
+                row, place = np.argwhere(gaps.T)[0]
+                raise DataError(
+                    f'{frame.place(row)}, column "{self.schema.inputs[place].name}": the value is '
+                    "missing, and data.missing=error. Use data.missing=fill or data.missing=drop."
+                )
+            reasons["a missing input"] = gaps.any(axis=0)
+        return reasons
+
+    def usable(self, frame: Frame) -> Frame:
+        unusable = np.any(list(self.left_out(frame).values()), axis=0)
+        return frame[~unusable] if unusable.any() else frame
+
+    def encode(self, frame: Frame) -> Rows:
+        frame = self.usable(frame)
+        y = np.array(self.schema.target.encode(frame))
+        refuse_infinite(y, frame, [self.schema.target.name])
+        w = np.array(self.weights.values(frame)) if self.weights else np.ones(len(frame))
+        key = np.array(self.key.encode(frame) if self.key else frame.index, dtype=float)
+        if self.key and np.isnan(key).any():
+            place = frame.place(int(np.isnan(key).argmax()))
+            raise DataError(f'{place}, column "{self.key.name}": the evaluation needs this value.')
+        return Rows(self.schema.encode(frame), y, w, frame.index, key)
+
+    def _weights(self, frame: Frame, ignored: Mask) -> Floats:
+        assert self.weights
+        weights = self.weights.values(frame)
+        bad = ~(np.isfinite(weights) & (weights >= 0)) & ~ignored
+        if bad.any():
+            row = int(bad.argmax())
+            raise DataError(
+                f"{frame.place(row)}: the weight is {weights[row]:g}; it must be 0 or more."
+            )
+        return weights
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`test` holds rows set apart by their source, and `truth` noiseless ones that integrate J."""
+
+    roles: Roles
+    examples: Examples
+    name: str
+    read: int
+    left_out: Mapping[str, int]
+    notes: list[str] = field(default_factory=list)
+    lines: Integers | None = None
+    test: "Dataset | None" = None
+    truth: Examples | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self.roles.schema
+
+    def but(self, **changes: Any) -> "Dataset":
+        return replace(self, **changes)
+
+    def alike(self, frames: Shards[Frame], name: str) -> "Dataset":
+        """Another table, read with this one's roles and categories."""
+        roles = replace(self.roles, key=None)
+        return _gather(roles, frames, name, self.examples.seed, _census(roles, frames, name)[0])
+
+
+def cut(frame: Frame) -> Shards[Frame]:
+    """A frame that is in memory, as blocks."""
+    if len(frame) <= BLOCK_ROWS:
+        return in_memory(frame)
+    return in_memory(*(frame[span] for span in spans(len(frame), BLOCK_ROWS)))
+
+
+def assign_roles(
+    head: Frame,
+    needs: Needs,
+    target: Variable,
+    inputs: list[Variable],
+    weights: Variable | None = None,
+    key: Variable | None = None,
+    missing: Missing = "fill",
+) -> Roles:
+    """Give each variable the type that its column has in `head`, the table's first rows."""
+    if not inputs:
+        raise ConfigError(f"data.inputs: no column of {head.origin} is left as an input.")
+    names = [variable.name for variable in inputs]
+    if twice := [name for name, count in Counter([*names, target.name]).items() if count > 1]:
+        raise ConfigError(f'data.inputs: "{twice[0]}" is named twice, or is the target too.')
+    if not target.formula and (needs.classes or head.columns[target.name].dtype.kind in "bO"):
+        target = target.but(levels=[])
+    inputs = [_typed(variable, head) for variable in inputs]
+    columns = list(dict.fromkeys(name for variable in inputs for name in variable.columns))
+    schema = Schema(columns=columns, inputs=inputs, target=target)
+    key = key and _typed(key, head)
+    if key and key.levels is not None and not needs.key_is_group:
+        raise ConfigError(f'evaluation.order: "{key.name}" must hold numbers or dates.')
+    return Roles(schema, weights, key, missing)
+
+
+def build(roles: Roles, frames: Shards[Frame], name: str, seed: int) -> Dataset:
+    """Find each category's levels in one pass, and encode the rows."""
+    counts, labels = _census(roles, frames, name)
+
+    def leveled(variable: Variable) -> Variable:
+        if variable.levels is None:
+            return variable
+        found = [label for owner, label in labels if owner == variable.name]
+        return variable.but(levels=sorted(found, key=_label_order))
+
+    if labels:
+        schema = roles.schema
+        schema = schema.but(inputs=list(map(leveled, schema.inputs)), target=leveled(schema.target))
+        roles = replace(roles, schema=schema, key=roles.key and leveled(roles.key))
+        _check_classes(schema.target)
+    return _gather(roles, frames, name, seed, counts)
+
+
+Census = tuple[Counter[str], Counter[tuple[str, Label | None]]]
+
+
+def _census(roles: Roles, frames: Shards[Frame], name: str) -> Census:
+    try:
+        return frames.reduce(partial(_count, roles))
+    except NoRows:
+        raise DataError(f"There are no rows in {name}.") from None
+
+
+def _count(roles: Roles, frame: Frame) -> Census:
+    counts = Counter({reason: int(rows.sum()) for reason, rows in roles.left_out(frame).items()})
+    counts["read"] = len(frame)
+    variables = [*roles.schema.inputs, roles.schema.target, roles.key]
+    categories = [variable for variable in variables if variable and variable.levels is not None]
+    usable = roles.usable(frame) if categories else frame
+    found = ((v.name, label) for v in categories for label in distinct_labels(v.values(usable)))
+    return counts, Counter(found)
+
+
+def _gather(
+    roles: Roles, frames: Shards[Frame], name: str, seed: int, counts: Counter[str]
+) -> Dataset:
+    read = counts.pop("read")
+    left_out = {reason: count for reason, count in counts.items() if count}
+    if read == sum(left_out.values()):
+        raise DataError(f"No row of {name} can be used: each has {' or '.join(left_out)}.")
+    nbytes = 8.0 * read * (len(roles.schema.inputs) + 4)
+    examples = Examples(frames.map(roles.encode).kept(nbytes), seed)
+    sizes = np.fmax(-examples.extent.low, examples.extent.high)
+    if (sizes > LARGEST_VALUE).any():
+        culprit = roles.schema.inputs[int(np.nanargmax(sizes))].name
+        raise DataError(f'Column "{culprit}" has values beyond {LARGEST_VALUE:g}. Rescale it.')
+    return Dataset(roles, examples, name, read, left_out)
+
+
+def _typed(variable: Variable, head: Frame) -> Variable:
+    kinds = {head.columns[name].dtype.kind for name in variable.columns}
+    if kinds == {"O"} and not variable.formula and not _is_boolean(head.columns[variable.name]):
+        return variable.but(levels=[])
+    return variable.but(is_date=True) if "M" in kinds else variable
+
+
+def _is_boolean(column: Column) -> bool:
+    return all(isinstance(value, bool | np.bool_ | None) for value in column)
+
+
+def _is_missing(values: Column) -> Mask:
+    if values.dtype.kind == "O":
+        return np.asarray(values == None)  # noqa: E711  (element by element)
+    return np.asarray(values != values)
+
+
+def _label_order(label: Label | None) -> tuple[bool, bool, Any]:
+    return label is None, isinstance(label, str), label
+
+
+def _check_classes(target: Variable) -> None:
+    if target.levels is None or 2 <= len(target.levels) <= MAX_CLASSES:
+        return
+    raise DataError(
+        f'The target "{target.name}" is read as classes, and has {len(target.levels)} of them, '
+        f"such as {target.levels[0]!r}. A classifier takes 2 to {MAX_CLASSES} classes; "
+        "a regression takes numbers."
+    )

@@ -1,0 +1,156 @@
+"""Examples as numbers: a block of rows, and a whole set of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from modelspec.arrays import Floats, Integers, Mask
+from modelspec.data.shards import Shards, in_memory
+
+SAMPLE_ROWS = 20_000
+BLOCK_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`x` is n × d in the user's units, with NaN where missing and a code for a category.
+
+    `index` is each row's place in its table, and `key` its group or time for the evaluation.
+    """
+
+    x: Floats
+    y: Floats
+    w: Floats
+    index: Integers
+    key: Floats
+
+    def __len__(self) -> int:
+        return len(self.w)
+
+    def __getitem__(self, chosen: Mask | Integers | slice) -> Self:
+        return type(self)(*(pick(array, chosen) for array in vars(self).values()))
+
+    def but(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        if len(blocks) == 1:
+            return blocks[0]
+        fields = zip(*(vars(block).values() for block in blocks), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+    def some(self, count: int, seed: int) -> Self:
+        """At most `count` rows, in their order. A smaller draw lies within a larger one."""
+        if len(self) <= count:
+            return self
+        return self[np.sort(np.argpartition(lottery(self.index, seed), count)[:count])]
+
+
+def pick(array: Any, chosen: Mask | Integers | slice) -> Any:
+    """Rows of an array. A matrix stays stored by columns, where most work on it is fastest."""
+    if isinstance(chosen, slice):
+        return array[chosen]
+    return array.T.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=-1).T
+
+
+def spans(count: int, longest: int) -> Iterator[slice]:
+    """Cut `count` rows into the fewest even slices that are no longer than `longest`."""
+    pieces = -(-count // longest)
+    return (slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces))
+
+
+def lottery(numbers: Integers, seed: int) -> Floats:
+    """A seeded draw from [0, 1) for each number, the same on any machine and in any block."""
+    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+    return (mixed >> np.uint64(11)) / 2.0**53
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What one pass tells about a set of rows."""
+
+    count: int
+    weight: float
+    lightest: float
+    whole_weights: bool
+    low: Floats
+    high: Floats
+    missing: Integers
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Extent":
+        low, high = rows.x.min(axis=0), rows.x.max(axis=0)
+        missing = np.zeros(len(low), dtype=int)
+        if np.isnan(low).any():
+            missing = np.isnan(rows.x).sum(axis=0)
+            low, high = np.fmin.reduce(rows.x), np.fmax.reduce(rows.x)
+        whole = bool((rows.w == np.rint(rows.w)).all())
+        return cls(len(rows), rows.w.sum(), rows.w.min(), whole, low, high, missing)
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(
+            self.count + other.count,
+            self.weight + other.weight,
+            min(self.lightest, other.lightest),
+            self.whole_weights and other.whole_weights,
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            self.missing + other.missing,
+        )
+
+    @property
+    def observations(self) -> float:
+        """How many observations the rows stand for, when the noise is estimated.
+
+        Weights that look like counts are repeats. Others, such as 1/σ², only compare the rows.
+        """
+        return self.weight if self.whole_weights and self.lightest == 1 else self.count
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A set of rows of any size."""
+
+    blocks: Shards[Rows]
+    seed: int
+
+    @classmethod
+    def of(cls, rows: Rows, seed: int) -> "Examples":
+        return cls(in_memory(*(rows[span] for span in spans(len(rows), BLOCK_ROWS))), seed)
+
+    def __len__(self) -> int:
+        return self.extent.count
+
+    @cached_property
+    def extent(self) -> Extent:
+        return self.blocks.reduce(Extent.of)
+
+    @cached_property
+    def sample(self) -> Rows:
+        """All the rows when they are few, else a seeded sample of `SAMPLE_ROWS`."""
+        if len(self) <= SAMPLE_ROWS:
+            return Rows.join(self.blocks.collect(_whole))
+        share = 1.05 * SAMPLE_ROWS / len(self)
+        drawn = self.blocks.collect(partial(_drawn, share, self.seed))
+        return Rows.join(drawn).some(SAMPLE_ROWS, self.seed)
+
+    def where(self, test: Callable[[Rows], Mask]) -> "Examples":
+        return Examples(self.blocks.map(partial(_passing, test)), self.seed)
+
+
+def _whole(rows: Rows) -> Rows:
+    return rows
+
+
+def _drawn(share: float, seed: int, rows: Rows) -> Rows:
+    return rows[lottery(rows.index, seed) < share]
+
+
+def _passing(test: Callable[[Rows], Mask], rows: Rows) -> Rows:
+    return rows[test(rows)]

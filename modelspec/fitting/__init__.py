@@ -1,0 +1,1 @@
+"""The pipeline: select a basis, learn it, tune the strengths, solve, and assess the result."""

@@ -1,0 +1,89 @@
+"""Prediction intervals from out-of-sample residuals.
+
+A small additive model of the residuals' size gives the local noise. The residuals divided by it
+are then alike everywhere, and their order statistics give the interval, as in conformal prediction.
+"""
+
+import numpy as np
+
+from modelspec import statistics
+from modelspec.arrays import Floats, Stored
+from modelspec.bases.families import Splines
+from modelspec.bases.products import Additive
+from modelspec.data.rows import Examples, Rows
+from modelspec.data.schema import Schema, Variable
+from modelspec.fitting.learning import learn
+from modelspec.fitting.predictor import Predictor
+from modelspec.fitting.specification import Specification
+from modelspec.fitting.validation import leave_one_out_residuals
+from modelspec.registry import Record
+
+KEPT_RESIDUALS = 1_999
+ROWS_FOR_LOCAL_NOISE = 50
+ROWS_AN_INPUT = 40
+MOST_LEVELS = 30
+
+
+class Intervals(Record):
+    """`noise` predicts the residuals' log size from the inputs and, last, the prediction, each
+    held within `low` and `high`. `ratios` are the sorted residuals over that size."""
+
+    noise: Predictor | None
+    low: Stored
+    high: Stored
+    ratios: Stored
+
+    def around(self, x: Floats, centre: Floats, level: float) -> tuple[Floats, Floats]:
+        size = np.ones(len(x))
+        if self.noise:
+            features = np.column_stack([x, centre])
+            size = np.exp(self.noise.scores(np.clip(features, self.low, self.high))[:, 0])
+        tail = (1 - level) / 2
+        below, above = -_upper(-self.ratios[::-1], tail), _upper(self.ratios, tail)
+        return centre + size * below, centre + size * above
+
+
+def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Intervals:
+    """From rows, and the predictions of fits that did not see them."""
+    residuals, features = rows.y - centre, np.asfortranarray(np.column_stack([rows.x, centre]))
+    low = np.nan_to_num(np.fmin.reduce(features))
+    high = np.nan_to_num(np.fmax.reduce(features))
+    is_category = [variable.levels is not None for variable in schema.inputs] + [False]
+    low[is_category], high[is_category] = -1e9, 1e9
+    noise, ones = None, np.ones(len(rows))
+    typical = statistics.robust_deviation(residuals, ones)
+    if len(rows) >= ROWS_FOR_LOCAL_NOISE and typical:
+        # The offset keeps residuals near zero from dominating the logarithms.
+        sizes = np.log(np.abs(residuals) + 0.05 * typical)
+        examples = Examples.of(rows.but(x=features, y=sizes, w=ones), seed)
+        noise_schema, basis = _noise_model(schema, len(rows))
+        fitted = learn(Specification(basis=basis, seed=seed), noise_schema, examples)
+        left_out = leave_one_out_residuals(fitted.solved[0].tuned.problem)
+        expected = sizes - np.nan_to_num(left_out) * fitted.solved[0].output.back[0, 0]
+        noise, residuals = fitted.predictor, residuals / np.exp(expected)
+    if len(rows) > KEPT_RESIDUALS:
+        shares = np.arange(1, KEPT_RESIDUALS + 1) / (KEPT_RESIDUALS + 1)
+        residuals = np.quantile(residuals, shares)
+    return Intervals(noise=noise, low=low, high=high, ratios=np.sort(residuals))
+
+
+def _noise_model(schema: Schema, rows: int) -> tuple[Schema, Additive]:
+    """On the prediction, and on the inputs too when there are rows enough for them."""
+    inputs = [variable.but(name=f"x{place}") for place, variable in enumerate(schema.inputs)]
+    names = [variable.name for variable in inputs if len(variable.levels or []) <= MOST_LEVELS]
+    names = names if rows >= ROWS_AN_INPUT * len(names) and len(names) <= 50 else []
+    basis = Additive(inputs=[*names, "prediction"], family=Splines(size=6 if rows < 2_000 else 10))
+    inputs.append(Variable(name="prediction"))
+    return Schema(columns=[], inputs=inputs, target=Variable(name="size")), basis
+
+
+def _upper(ordered: Floats, tail: float) -> float:
+    """The value that a new ratio exceeds with probability `tail`."""
+    count = len(ordered)
+    if tail * (count + 1) >= 1:
+        return float(np.interp((1 - tail) * (count + 1), np.arange(1, count + 1), ordered))
+    # Too few residuals reach that far out, so the largest is stretched as Student's t would be.
+    from scipy.special import stdtrit
+
+    stretch = stdtrit(count, 1 - tail) / stdtrit(count, 1 - 1 / max(count + 1, 4))
+    return float(max(ordered[-1], np.abs(ordered).mean()) * stretch)

@@ -1,0 +1,112 @@
+"""Penalty strengths by restricted maximum likelihood, in p × p work.
+
+With H = G + diag(s) and s = Σₖ λₖ dₖ, coefficient j uses eⱼ = 1 − sⱼ (H⁻¹)ⱼⱼ degrees of freedom.
+At the optimum each part has λₖ Σⱼ dₖⱼ αⱼ² = σ² Σⱼ (λₖ dₖⱼ / sⱼ) eⱼ. Fellner and Schall's update
+iterates that equation; the secant method on the logarithms speeds it up.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.machine.cores import blas_for
+from modelspec.machine.progress import progress
+from modelspec.solvers.design import Moments
+from modelspec.solvers.whitening import inverse_root
+
+MAX_ITERATIONS = 80
+LONGEST_STEP = 4.0
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A penalised least squares fit. `update` is Fellner and Schall's step in log λ."""
+
+    strengths: Floats
+    alpha: Floats
+    freedom: Floats
+    part_freedom: Floats
+    criterion: float
+    update: Floats
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """`shapes` holds the dₖ as rows. `dispersion` is σ², where the loss fixes it."""
+
+    moments: Moments
+    observations: float
+    shapes: Floats
+    dispersion: float | None = None
+
+    def tune(self, given: Floats, guesses: Floats) -> Smoothing:
+        """The best strengths among those that are NaN in `given`. A guess may be NaN too."""
+        is_free = np.isnan(given)
+        lowest, middle, highest = self._range()
+        start = np.clip(np.where(np.isnan(guesses), middle, guesses), lowest, highest)
+        current = self.at(np.where(is_free, start, given))
+        boost = np.ones(len(given))
+        for _ in progress(range(MAX_ITERATIONS * bool(is_free.any())), "Tuning the smoothness"):
+            move = np.clip(boost * current.update, -LONGEST_STEP, LONGEST_STEP)
+            strengths = np.clip(current.strengths * np.exp(move), lowest, highest)
+            strengths = np.where(is_free, strengths, given)
+            move = np.log(np.where(is_free, strengths, 1) / np.where(is_free, current.strengths, 1))
+            # The criterion's slope in log λₖ is about the part's freedom times its update.
+            promise = np.abs(current.part_freedom * np.expm1(-current.update) * move).sum()
+            if promise < 2e-3 + 2e-4 * current.part_freedom.sum():
+                break
+            trial = self.at(strengths)
+            if trial.criterion > current.criterion + 1e-3:
+                if boost.max() < 0.2:
+                    break
+                boost = np.minimum(boost, 2) / 2
+                continue
+            response = (current.update - trial.update) / np.where(move == 0, np.inf, move)
+            boost = np.clip(1 / np.maximum(response, 0.05), 0.5, 2.5 * boost)
+            current = trial
+        return current
+
+    def at(self, strengths: Floats) -> Smoothing:
+        moments, ridge = self.moments, strengths @ self.shapes
+        inverse = self._inverse_root(ridge)
+        alpha = inverse @ (moments.cross @ inverse)
+        freedom = np.maximum(1 - ridge * np.einsum("ij,ij->i", inverse, inverse), 1e-14)
+        is_penalised = ridge > 0
+        misfit = moments.squared_error(alpha) + ridge @ alpha**2
+        misfit = max(misfit, 1e-15 * moments.square, 1e-300)
+        spare = max(self.observations - np.sum(~is_penalised), 1)
+        variance = self.dispersion or misfit / spare
+        criterion = (
+            (misfit / variance if self.dispersion else spare * np.log(misfit))
+            - 2 * np.log(inverse.diagonal()).sum()
+            - np.log(ridge[is_penalised]).sum()
+        )
+        part_freedom = strengths * (self.shapes @ (freedom / np.where(is_penalised, ridge, 1)))
+        cost = strengths * (self.shapes @ alpha**2)
+        update = np.log(variance * part_freedom + 1e-300) - np.log(cost + 1e-300)
+        return Smoothing(
+            strengths, alpha, freedom, part_freedom, criterion, np.clip(update, -30, 30)
+        )
+
+    def _inverse_root(self, ridge: Floats) -> Floats:
+        gram = self.moments.gram
+        # Redundant columns that no penalty reaches would make H singular.
+        nudge = (1e-11 * gram.diagonal().max() or 1.0) * (ridge == 0)
+        with blas_for(len(gram)):
+            for growth in 10.0 ** np.arange(-14, 1):
+                hessian, diagonal = gram.copy(), gram.diagonal() + ridge + nudge
+                np.fill_diagonal(hessian, diagonal)
+                if (inverse := inverse_root(hessian, np.sqrt(diagonal))) is not None:
+                    return inverse
+                nudge = nudge + growth * gram.diagonal().max()
+        raise FloatingPointError("the Gram matrix is not finite")
+
+    def _range(self) -> tuple[Floats, Floats, Floats]:
+        """For each part: a strength that no longer acts, a moderate one, and one that erases it."""
+        sizes = self.moments.gram.diagonal()
+        largest, is_in = sizes.max() or 1.0, self.shapes > 0
+        mildest = np.min(self.shapes, axis=1, where=is_in, initial=np.inf)
+        typical = np.exp(np.mean(np.log(np.where(is_in, self.shapes, 1)), axis=1, where=is_in))
+        evidence = (is_in @ sizes) / is_in.sum(axis=1)
+        return 1e-14 * largest / mildest, 0.1 * evidence / typical, 1e6 * largest / mildest

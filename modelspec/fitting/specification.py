@@ -1,0 +1,63 @@
+"""Everything that decides a fit, but for the data."""
+
+from typing import Any
+
+from pydantic import Field, NonNegativeInt
+
+from modelspec.bases.basis import Basis
+from modelspec.bases.products import Additive
+from modelspec.data.dataset import Needs
+from modelspec.data.schema import Variable
+from modelspec.errors import ConfigError
+from modelspec.fitting.evaluation import Evaluation, Suitable
+from modelspec.objective.constraints import Shape
+from modelspec.objective.losses import L2, Logistic, Loss, ResidualLoss
+from modelspec.objective.penalties import Natural, Penalty
+from modelspec.registry import Record
+from modelspec.solvers import Automatic, Solver
+
+
+class Specification(Record):
+    basis: Basis = Field(default_factory=Additive)
+    loss: Loss = Field(default_factory=L2)
+    penalty: Penalty = Field(default_factory=Natural)
+    solver: Solver = Field(default_factory=Automatic)
+    evaluation: Evaluation = Field(default_factory=Suitable)
+    constraints: dict[str, Shape] = Field(default_factory=dict)
+    """For an input's name: increasing, decreasing, convex or concave."""
+    intercept: bool = True
+    """Whether the model has a constant term. It is never penalised."""
+    seed: NonNegativeInt = 0
+    """Fixes the splits, the samples and synthetic data."""
+
+    @classmethod
+    def checked(cls, settings: dict[str, Any]) -> "Specification":
+        """Resolve the settings, and refuse those that do not go together."""
+        spec = cls.resolve(settings)
+        spec._check()
+        return spec
+
+    @property
+    def needs(self) -> Needs:
+        classes = not isinstance(self.loss, ResidualLoss)
+        return Needs(self.seed, classes, self.evaluation.key, self.evaluation.groups is not None)
+
+    def for_target(self, target: Variable) -> "Specification":
+        """A target of labels turns the default loss into the default for classes."""
+        if target.levels is None and not isinstance(self.loss, ResidualLoss):
+            raise ConfigError(f'loss={self.loss.kind} needs classes, and "{target.name}" has none.')
+        if target.levels is None or not isinstance(self.loss, ResidualLoss):
+            return self
+        if not isinstance(self.loss, L2):
+            raise ConfigError(
+                f'loss={self.loss.kind} needs numbers, and "{target.name}" holds labels such as '
+                f"{target.levels[0]!r}. Use loss=logistic or loss=hinge."
+            )
+        spec = self.but(loss=Logistic())
+        spec._check()
+        return spec
+
+    def _check(self) -> None:
+        self.solver.check(self.loss.simplest(), self.penalty)
+        if self.constraints and not isinstance(self.loss, ResidualLoss):
+            raise ConfigError("constraints: a shape applies to a regression, not to a classifier.")

@@ -1,0 +1,200 @@
+"""Choosing the penalty's strengths, each loss by its own criterion.
+
+Least squares has REML. A loss with a derivative is replaced by its quadratic model around the
+current fit, which REML tunes, and the two steps alternate. For the others, and for the lasso,
+least squares gives the strengths' proportions and held-out rows their common factor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.bases.term import Roughness
+from modelspec.fitting.reml import Smoother
+from modelspec.fitting.validation import ROUGH_GAP, Validation
+from modelspec.machine.progress import progress
+from modelspec.objective.losses import L2, ResidualLoss, Smooth
+from modelspec.objective.penalties import Quadratic
+from modelspec.solvers import Automatic, Problem
+from modelspec.solvers.design import Moments
+from modelspec.solvers.newton import curvature
+
+MAX_ROUNDS = 12
+MAX_WALK = 16
+WALK_FACTOR = 10**0.5
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`freedom` has each coefficient's effective degrees of freedom, where they are known."""
+
+    problem: Problem
+    strengths: Floats
+    freedom: Floats | None = None
+
+
+class Tuner:
+    def __init__(self, problem: Problem, parts: list[Roughness], seed: int) -> None:
+        self.problem, self.seed = problem, seed
+        self.shapes = np.array([part.weights for part in parts]).reshape(-1, problem.design.size)
+        self.given = problem.penalty.given(parts)
+        self.is_free = np.isnan(self.given)
+        self.guesses = np.array([part.guess or np.nan for part in parts])
+
+    def tune(self) -> Tuned:
+        problem, design = self.problem, self.problem.design
+        if not self.is_free.any():
+            tuned = self._at(problem, self.given)
+            if problem.loss.adapts:
+                tuned = self._alternate(self._at(problem.but(design=design.sample), self.given))
+            return self._at(tuned.problem.but(design=design), self.given)
+        is_quadratic = isinstance(problem.penalty, Quadratic)
+        if is_quadratic and isinstance(problem.loss, L2):
+            smoother = Smoother(design.moments, design.observations, self.shapes)
+            tuned = self._at(problem, smoother.tune(self.given, self.guesses).strengths)
+            has_model = True
+        else:
+            tuned = self._first_guess(problem.but(design=design.sample))
+            has_model = is_quadratic and self._has_model(tuned.problem)
+            if has_model or problem.loss.adapts:
+                tuned = self._alternate(tuned, retunes=has_model)
+        if not has_model or getattr(problem.penalty, "criterion", "auto") == "cv":
+            tuned = self._walk(self._at(tuned.problem.but(design=design.sample), tuned.strengths))
+        strengths = tuned.strengths
+        if not is_quadratic:  # the noise in a gradient grows as √n
+            growth = np.sqrt(design.count / design.sample.count)
+            strengths = np.where(self.is_free, strengths * growth, strengths)
+        return self._at(tuned.problem.but(design=design), strengths, tuned.freedom)
+
+    def _at(self, problem: Problem, strengths: Floats, freedom: Floats | None = None) -> Tuned:
+        return Tuned(problem.but(weights=strengths @ self.shapes), strengths, freedom)
+
+    def _first_guess(self, problem: Problem) -> Tuned:
+        """Least squares with outliers weighted down, carried over to the loss's own scale."""
+        design, loss, rows = problem.design, problem.loss, problem.design.whole
+        y = rows.y
+        if not isinstance(loss, ResidualLoss):
+            y = np.where(y == y[0], 1.0, -1.0)
+        r, w = y, loss.squared_weights(rows.w)
+        for _ in range(3):
+            trust = loss.trust(r, rows.w)
+            weights = w if trust is None else w * trust
+            smoother = Smoother(Moments.of(rows.phi, y, weights), design.observations, self.shapes)
+            smoothing = smoother.tune(self.given * np.nan, self.guesses)
+            r = y - rows.phi @ smoothing.alpha
+            if trust is None:
+                break
+        squares = max(float(weights @ r**2), 1e-20 * weights.sum())
+        noise = np.sqrt(squares / weights.sum())
+        total = float(rows.w.sum()) * noise / 2
+        if isinstance(loss, ResidualLoss):
+            loss = loss.adapted(r, rows.w)
+            typical = np.maximum(np.abs(r) * np.sqrt(weights / w), 1e-10)
+            total = loss.total(np.zeros_like(r), typical, rows.w)
+        if isinstance(problem.penalty, Quadratic):
+            strengths = smoothing.strengths * total / squares
+        else:
+            strengths = np.full(len(self.given), total / noise / np.sqrt(design.observations))
+        guess = smoothing.alpha if isinstance(loss, ResidualLoss) else None
+        strengths = np.where(self.is_free, strengths, self.given)
+        return self._at(problem.but(loss=loss, guess=guess), strengths, smoothing.freedom)
+
+    def _has_model(self, problem: Problem) -> bool:
+        if isinstance(problem.loss, ResidualLoss):
+            return problem.loss.influence(np.ones(1)) is not None
+        return isinstance(problem.loss, Smooth)
+
+    def _alternate(self, tuned: Tuned, retunes: bool = False) -> Tuned:
+        rows, declared = tuned.problem.design.whole, self.problem.loss
+        if declared.adapts and tuned.problem.loss is declared:
+            first = declared.adapted(rows.y - rows.phi @ tuned.problem.start, rows.w)
+            tuned = self._at(tuned.problem.but(loss=first), tuned.strengths)
+        before = np.inf
+        for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
+            alpha = Automatic().solve(tuned.problem, ROUGH_GAP).alpha
+            problem = tuned.problem.but(guess=alpha)
+            used = 0.0 if tuned.freedom is None else float(tuned.freedom.sum())
+            if declared.adapts:
+                inflation = np.sqrt(len(rows) / max(len(rows) - used, 1))
+                problem = problem.but(
+                    loss=declared.adapted((rows.y - rows.phi @ alpha) * inflation, rows.w)
+                )
+            tuned = self._at(problem, tuned.strengths, tuned.freedom)
+            if retunes and (smoother := self._quadratic_model(problem, alpha, used)):
+                # Each round starts afresh, so that a term which vanished once can come back.
+                smoothing = smoother.tune(self.given, self.guesses * np.nan)
+                freedom = smoothing.freedom.reshape(len(alpha), -1).mean(axis=1)
+                tuned = self._at(problem, smoothing.strengths, freedom)
+            now = float(tuned.freedom.sum()) if retunes and tuned.freedom is not None else 0.0
+            now = now + 1 if retunes else problem.objective(alpha)[0]
+            if abs(now - before) <= (0.03 if retunes else 0.003) * now:
+                break
+            before = now
+        return tuned
+
+    def _quadratic_model(self, problem: Problem, alpha: Floats, used: float) -> Smoother | None:
+        design, loss, rows = problem.design, problem.loss, problem.design.whole
+        if not isinstance(loss, ResidualLoss):
+            # A log likelihood: half its Hessian stands for the Gram matrix, and σ² is a half.
+            gradient, hessian = curvature(design, loss, alpha, blur=0.0)
+            flat = alpha.ravel()
+            square = (
+                flat @ (hessian @ flat / 2 - gradient)
+                + design.totals(loss, alpha)[0]
+                + design.count
+            )
+            moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
+            return Smoother(moments, design.observations, self.shapes.repeat(problem.width, 1), 0.5)
+        fitted = rows.phi @ alpha
+        r = rows.y - fitted
+        r[np.abs(r) < 1e-9] = 0
+        slope, influence = _mean_slope(loss, r, rows.w), loss.influence(r)
+        if not slope or influence is None:
+            return None
+        pseudo, w = fitted + influence / slope, rows.w * slope / 2
+        # Rows that the fit passes through would have pulled too, had they been left out.
+        hidden = (w @ (r == 0)) * np.mean(influence[r != 0] ** 2) / slope**2 / 2
+        moments = Moments(
+            design.moments.gram * slope / 2, (w * pseudo) @ rows.phi, float(w @ pseudo**2 + hidden)
+        )
+        return Smoother(moments, design.observations, self.shapes)
+
+    def _walk(self, tuned: Tuned) -> Tuned:
+        """Scale the free strengths together, for as long as the held-out loss falls."""
+        validation = Validation(tuned.problem.design, self.seed)
+        scores: dict[float, float] = {}
+
+        def scaled(power: float) -> Tuned:
+            factors = np.where(self.is_free, WALK_FACTOR**power, 1)
+            return self._at(tuned.problem, tuned.strengths * factors)
+
+        def best_after(power: float) -> float:
+            losses = validation.losses(scaled(power).problem)
+            scores[power] = np.nan_to_num(np.mean(losses), nan=np.inf, posinf=np.inf)
+            lowest = min(scores.values())
+            return max(power for power, score in scores.items() if score <= lowest * (1 + 1e-6))
+
+        best = best_after(0)
+        for direction in (1, -1):
+            for power in progress(range(direction, direction * MAX_WALK, direction), "Validating"):
+                best = best_after(power)
+                is_flat = scores[power] <= scores[best] * (1 + 1e-6)
+                if (direction * (power - best) >= 2 and not is_flat) or (is_flat and power > 4):
+                    break
+        for power in (best - 0.5, best + 0.5):
+            best = best_after(power)
+        return scaled(best)
+
+
+def _mean_slope(loss: ResidualLoss, r: Floats, w: Floats) -> float:
+    """The mean of d²ℓ/dr², by a difference that is wide enough to see a kink through the noise."""
+    r, w = r[r != 0], w[r != 0]
+    if len(r) < 3:
+        return 0.0
+    rarer_side = min(np.mean(r > 0), np.mean(r < 0))
+    reach = np.quantile(np.abs(r), min(max(rarer_side, 5 / len(r)), 0.5))
+    above, below = loss.influence(r + reach), loss.influence(r - reach)
+    assert above is not None
+    assert below is not None
+    return float(w @ (above - below) / w.sum() / (2 * reach))

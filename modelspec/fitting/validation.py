@@ -1,0 +1,55 @@
+"""Out-of-sample scores of one problem at fixed settings, for choosing among settings."""
+
+import numpy as np
+
+from modelspec.arrays import Floats
+from modelspec.data.rows import lottery
+from modelspec.errors import SolverError
+from modelspec.machine.cores import blas_for
+from modelspec.objective.losses import L2
+from modelspec.solvers import Automatic, Problem
+from modelspec.solvers.design import Design
+
+ROUGH_GAP = 1e-3  # enough for a fit that is only compared
+FOLDS = 5
+
+
+class Validation:
+    """Exact leave-one-out under L2, and folds otherwise, on the rows of one design."""
+
+    def __init__(self, design: Design, seed: int) -> None:
+        self.rows = rows = design.whole
+        self.design = design
+        count = min(len(rows), FOLDS if len(rows) < 5_000 else 3)
+        self.fold = lottery(rows.index, seed + 1).argsort().argsort() % count
+        self._parts: dict[int, Design] = {}
+
+    def scores(self, problem: Problem) -> Floats:
+        """Each row's score from a fit without it, and NaN where there is none."""
+        if isinstance(problem.loss, L2) and not len(problem.kinks):
+            return self.rows.y - leave_one_out_residuals(problem)
+        scores = np.full((len(self.rows), *problem.zeros.shape[1:]), np.nan)
+        for fold in range(self.fold.max() + 1 if len(self.rows) > 1 else 0):
+            is_out = self.fold == fold
+            if fold not in self._parts:
+                self._parts[fold] = Design(self.rows[~is_out], self.design.loss)
+            try:
+                solution = Automatic().solve(problem.but(design=self._parts[fold]), ROUGH_GAP)
+            except SolverError:
+                break
+            scores[is_out] = (self.rows.phi @ solution.alpha)[is_out]
+        return scores
+
+    def losses(self, problem: Problem) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return problem.loss.for_comparison(self.scores(problem), self.rows.y, self.rows.w)
+
+
+def leave_one_out_residuals(problem: Problem) -> Floats:
+    """rᵢ / (1 − hᵢ) for least squares, with hᵢ the row's leverage. NaN where that is 1."""
+    rows, whitening = problem.design.whole, problem.whitening
+    with blas_for(problem.design.size):
+        whitened = rows.phi @ whitening.matrix
+    spare = 1 - rows.w * np.einsum("ij,ij->i", whitened, whitened)
+    residuals = rows.y - rows.phi @ whitening.least_squares
+    return residuals / np.where(spare > 1e-10, spare, np.nan)

@@ -1,0 +1,70 @@
+"""Who gets the cores: our own threads, one for each block of rows, or BLAS.
+
+NumPy and SciPy each bring a BLAS whose threads spin while they wait. On small matrices that costs
+more than it gains, so a fit holds BLAS to one thread and lends the cores back for large ones.
+The number of cores is the number of BLAS threads that we found, so an outer limit binds us too.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+from threading import Lock
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+LARGE_MATRIX = 700  # the side from which a factorisation gains from threads
+
+_lock = Lock()
+_requests: list[bool] = []
+_threads_found: list[int] = []
+
+
+@cache
+def _libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@contextmanager
+def blas_for(side: int = 0) -> Iterator[None]:
+    """Set BLAS's threads for matrices of this side, and put them back afterwards."""
+    large = side >= LARGE_MATRIX
+    with _lock:
+        if not _requests:
+            _threads_found[:] = [library.num_threads for library in _libraries()]
+        _requests.append(large)
+        _apply_requests()
+    try:
+        yield
+    finally:
+        with _lock:
+            _requests.remove(large)
+            _apply_requests()
+
+
+def _apply_requests() -> None:
+    threaded = any(_requests) or not _requests
+    for library, found in zip(_libraries(), _threads_found, strict=True):
+        library.set_num_threads(found if threaded else 1)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], uses_blas: bool = True) -> Iterator[R]:
+    """`map`, in order and with few results waiting, on the cores unless BLAS has them."""
+    is_taken = not _requests or (uses_blas and any(_requests))
+    workers = 1 if is_taken else max(_threads_found, default=1)
+    if workers == 1:
+        yield from map(work, items)
+        return
+    remaining = iter(items)
+    with ThreadPoolExecutor(workers) as pool:
+        running = [pool.submit(work, item) for item in islice(remaining, 2 * workers)]
+        while running:
+            result = running.pop(0).result()
+            running += [pool.submit(work, item) for item in islice(remaining, 1)]
+            yield result

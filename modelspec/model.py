@@ -1,0 +1,211 @@
+"""A fitted model: what users predict with, read, save and load."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.arrays import Floats
+from modelspec.data.frames import as_frame
+from modelspec.data.schema import Label, Schema
+from modelspec.errors import ConfigError, DataError
+from modelspec.fitting.account import Account
+from modelspec.fitting.assessment import Assessment
+from modelspec.fitting.predictor import Predictor
+from modelspec.machine.cores import blas_for
+from modelspec.machine.disk import write_atomically
+from modelspec.registry import Record
+
+FORMAT = 1
+
+
+class Model:
+    """f(x) = Σ αᵢ φᵢ(x), from `modelspec.fit` or `modelspec.load`.
+
+    The held-out evaluation repeats the fit, so it runs only when something first needs it:
+    a held-out metric, an interval, or saving.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        predictor: Predictor,
+        account: Account,
+        assessment: Assessment | Callable[[], Assessment],
+    ) -> None:
+        self.schema, self.predictor, self.account = schema, predictor, account
+        self._assessment = assessment
+
+    @property
+    def is_assessed(self) -> bool:
+        return isinstance(self._assessment, Assessment)
+
+    @property
+    def assessment(self) -> Assessment:
+        if not isinstance(self._assessment, Assessment):
+            self._assessment = self._assessment()
+        return self._assessment
+
+    @property
+    def metrics(self) -> Mapping[str, float | None]:
+        """Errors on the training rows and on held-out ones. An undefined one is None."""
+        return _Metrics(self)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The specification with its tuned values: `fit(X, y, **config)` repeats the fit."""
+        return self.account.config
+
+    @property
+    def classes(self) -> list[Label] | None:
+        levels = self.schema.target.levels
+        return levels and [level for level in levels if level is not None]
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """By name, in the user's units. With several outputs a name ends in `|` and the output."""
+        table, outputs = self._readable(self.predictor.coefficients), self.predictor.outputs
+        return {
+            name if len(outputs) == 1 else f"{name}|{output}": float(row[place]) + 0.0
+            for place, output in enumerate(outputs)
+            for name, row in table.items()
+        }
+
+    @property
+    def covariance(self) -> Floats:
+        """Of least squares coefficients, in the order of `coefficients`."""
+        root = np.array(list(self._readable(self.covariance_root).values()))
+        return np.asarray(root @ root.T)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        table = self._readable(self.covariance_root)
+        return {name: float(np.linalg.norm(row)) for name, row in table.items()}
+
+    @property
+    def covariance_root(self) -> Floats:
+        """R such that R Rᵀ is the covariance of the coefficients of `design_matrix`."""
+        account, config = self.account, self.config
+        is_plain = config["penalty"]["kind"] != "lasso" and not config["constraints"]
+        if account.noise is None or account.root is None or not is_plain:
+            raise ConfigError(
+                "Standard errors need loss=l2 with no lasso or constraint, at most 500 terms, "
+                "and more rows than terms."
+            )
+        return account.noise * account.root
+
+    def encode(self, X: Any) -> Floats:
+        """The inputs as numbers. Columns are matched by name, or by position if they have none."""
+        return self.schema.encode(as_frame(X, self.schema.columns))
+
+    def design_matrix(self, X: Any) -> Floats:
+        """Φ, the well-conditioned columns that `predictor.coefficients` multiply."""
+        return self.predictor.expansion.design(self.encode(X))
+
+    def scores(self, X: Any) -> Floats:
+        """Φα, n × k, before any class is chosen or any transform of the target is undone."""
+        return self._scores(self.encode(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """A value in the target's own units or a label for each row; n × k for k quantiles."""
+        scores = self.scores(X)
+        if classes := self.classes:
+            return np.asarray(np.array(classes)[self.predictor.classes(scores)])
+        values = self.schema.target.decode(scores)
+        return values[:, 0] if scores.shape[1] == 1 else np.sort(values)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """For each row, the probability of each of `classes`."""
+        if self.predictor.link != "softmax":
+            raise ConfigError("Probabilities need loss=logistic.")
+        return self.predictor.probabilities(self.scores(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """Bounds that hold a new observation with probability `level`."""
+        if not 0 < level < 1:
+            raise ConfigError(f"level: got {level!r}; it must lie between 0 and 1, such as 0.9.")
+        if self.classes or (intervals := self.assessment.intervals) is None:
+            raise ConfigError("Intervals need a regression with enough rows to hold some out.")
+        x = self.encode(X)
+        centre = self.predictor.centre(self._scores(x))
+        return self.schema.target.decode_range(*intervals.around(x, centre, level), centre)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As JSON: plain data, which any later release reads."""
+        saved = _Saved(
+            format=FORMAT,
+            table=self.schema,
+            predictor=self.predictor,
+            account=self.account,
+            assessment=self.assessment,
+        )
+        try:
+            write_atomically(Path(path), json.dumps(saved.plain(), ensure_ascii=False))
+        except OSError as error:
+            raise DataError(f"Cannot write the model to {path}: {error.strerror}.") from error
+
+    def __repr__(self) -> str:
+        return f"<modelspec.Model: {self.account.title}>"
+
+    def _scores(self, x: Floats) -> Floats:
+        if len(x) < 1_000:
+            return self.predictor.scores(x)
+        with blas_for():
+            return self.predictor.scores(x)
+
+    def _readable(self, matrix: Floats) -> dict[str, Floats]:
+        return self.predictor.expansion.readable(matrix)
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that `Model.save` or a run wrote. No code from the file is run."""
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read the model {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError):
+        raise DataError(f"{path} is damaged, or is not a model: it is not JSON.") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise DataError(
+            f"{path} has model format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade modelspec."
+        )
+    try:
+        saved = _Saved.resolve(content)
+        # Parts that do not fit together fail here, rather than at some later prediction.
+        saved.predictor.scores(saved.account.low[None])
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise DataError(f"{path} is damaged, or is not a model. {cause}") from None
+    return Model(saved.table, saved.predictor, saved.account, saved.assessment)
+
+
+class _Saved(Record):
+    format: int
+    table: Schema
+    predictor: Predictor
+    account: Account
+    assessment: Assessment
+
+
+class _Metrics(Mapping[str, float | None]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getitem__(self, name: str) -> float | None:
+        known = self._model.account.metrics
+        return known[name] if name in known else self._model.assessment.metrics[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._model.assessment.metrics | self._model.account.metrics)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

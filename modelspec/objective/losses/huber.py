@@ -1,0 +1,72 @@
+"""Huber's loss."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from modelspec import statistics
+from modelspec.arrays import Floats
+from modelspec.objective.losses.base import Loss, ResidualLoss, Smooth
+
+EFFICIENT_THRESHOLD = 1.345  # in deviations: 95% as efficient as L2 under Gaussian noise
+
+
+class Huber(ResidualLoss, Smooth, kind="huber"):
+    """r² up to a threshold δ, and 2δ|r| − δ² beyond: efficient, and robust to outliers."""
+
+    threshold: PositiveFloat | Literal["auto"] = "auto"
+    """δ in the target's units. `auto` is 1.345 robust deviations of the residuals."""
+
+    measure = "test_mae"
+
+    @property
+    def delta(self) -> float:
+        return EFFICIENT_THRESHOLD if self.threshold == "auto" else self.threshold
+
+    @property
+    def degree(self) -> float:
+        return 2.0
+
+    @property
+    def resists_outliers(self) -> bool:
+        return True
+
+    @property
+    def adapts(self) -> bool:
+        return self.threshold == "auto"
+
+    def values(self, r: Floats) -> Floats:
+        inner = np.clip(r, -self.delta, self.delta)
+        return inner * (2 * r - inner)
+
+    def expression(self, r: Any, w: Floats) -> Any:
+        import cvxpy as cp
+
+        return w @ cp.huber(r, self.delta)
+
+    def influence(self, r: Floats) -> Floats:
+        return 2 * np.clip(r, -self.delta, self.delta)
+
+    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+        # Rows beyond the threshold keep a little curvature while they may still come inside it.
+        size = np.maximum(np.abs(y - z), self.delta)
+        outer = self.delta / size * np.minimum(blur / size, 1) ** 2
+        return -self.influence(y - z), 2 * np.where(size > self.delta, outer, 1)
+
+    def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
+        touches = np.abs(slope) <= 2 * self.delta * (1 + 1e-12)
+        return np.where(touches, slope * (z - y) - slope**2 / 4, -np.inf)
+
+    def rescaled(self, scale: float) -> Self:
+        return self if self.threshold == "auto" else self.but(threshold=self.threshold / scale)
+
+    def adapted(self, residuals: Floats, w: Floats) -> Self:
+        if not self.adapts:
+            return self
+        noise = max(statistics.robust_deviation(residuals, w), 1e-6)
+        return self.but(threshold=EFFICIENT_THRESHOLD * noise)
+
+    def settled(self, fitted: Loss, scale: float) -> Self:
+        assert isinstance(fitted, Huber)
+        return self.but(threshold=fitted.delta * scale) if self.adapts else self

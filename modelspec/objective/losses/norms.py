@@ -1,0 +1,130 @@
+"""The L2, L1, Lp and L∞ losses."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from modelspec.arrays import Floats
+from modelspec.objective.losses.base import Loss, Piecewise, ResidualLoss, Smooth
+
+
+class Power(ResidualLoss, Smooth):
+    """|r|^degree, for a degree above 1."""
+
+    def values(self, r: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.abs(r) ** self.degree
+
+    def influence(self, r: Floats) -> Floats:
+        return np.copysign(self.degree * np.abs(r) ** (self.degree - 1), r)
+
+    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+        p, size = self.degree, np.abs(y - z)
+        curvature = p * np.maximum(size, blur) ** (p - 2)
+        # Below p = 2, Newton's step overshoots a residual near zero; the secant's does not.
+        return -self.influence(y - z), curvature * np.where(size > blur, p - 1, max(p - 1, 1))
+
+    def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
+        p = self.degree
+        with np.errstate(over="ignore"):
+            return slope * (z - y) - (p - 1) * (np.abs(slope) / p) ** (p / (p - 1))
+
+
+class L2(Power, kind="l2"):
+    """Least squares: the cheapest, and the best under Gaussian noise."""
+
+    measure = "test_rmse"
+
+    @property
+    def degree(self) -> float:
+        return 2.0
+
+    def expression(self, r: Any, w: Floats) -> Any:
+        import cvxpy as cp
+
+        return cp.sum_squares(cp.multiply(np.sqrt(w), r))
+
+
+class L1(ResidualLoss, Piecewise, kind="l1"):
+    """Least absolute deviations: the most robust to outliers."""
+
+    measure = "test_mae"
+
+    def values(self, r: Floats) -> Floats:
+        return np.abs(r)
+
+    def expression(self, r: Any, w: Floats) -> Any:
+        import cvxpy as cp
+
+        return w @ cp.abs(r)
+
+    def influence(self, r: Floats) -> Floats:
+        return np.sign(r)
+
+    def slopes(self, y: Floats) -> tuple[float, float]:
+        return -1.0, 1.0
+
+
+class Linf(ResidualLoss, kind="linf"):
+    """The largest weighted error: the best worst case, and the best under bounded noise."""
+
+    measure = "test_max"
+
+    @property
+    def resists_outliers(self) -> bool:
+        return False
+
+    def values(self, r: Floats) -> Floats:
+        return np.abs(r)
+
+    def expression(self, r: Any, w: Floats) -> Any:
+        import cvxpy as cp
+
+        return cp.norm_inf(cp.multiply(w, r))
+
+    def total(self, z: Floats, y: Floats, w: Floats) -> float:
+        return float((w * np.abs(y - z)).max())
+
+    def combine(self, left: Any, right: Any) -> Any:
+        return np.maximum(left, right)
+
+    def for_comparison(self, z: Floats, y: Floats, w: Floats) -> Floats:
+        # One row decides a maximum. A high power ranks models alike, on the evidence of many.
+        errors = (w / w.mean() * np.abs(y - z)) ** 6
+        typical = np.mean(errors, where=np.isfinite(errors)) if np.isfinite(errors).any() else 0
+        return np.asarray(errors / (typical ** (5 / 6) or 1))
+
+    def averaging_weights(self, w: Floats) -> Floats:
+        return np.ones_like(w)
+
+    def squared_weights(self, w: Floats) -> Floats:
+        return w**2
+
+    def location(self, y: Floats, w: Floats) -> float:
+        return float(y.min() / 2 + y.max() / 2)
+
+
+class Lp(Power, kind="lp"):
+    """|r|ᵖ: between L1 and L∞."""
+
+    p: float = Field(1.5, ge=1)
+    """The power. `.inf` is L∞."""
+
+    model_config = Power.model_config | {"allow_inf_nan": True}
+
+    @property
+    def degree(self) -> float:
+        return self.p
+
+    @property
+    def title(self) -> str:
+        return f"lp (p = {self.p:g})"
+
+    def expression(self, r: Any, w: Floats) -> Any:
+        import cvxpy as cp
+
+        return w @ cp.power(cp.abs(r), self.p, approx=False)
+
+    def simplest(self) -> Loss:
+        return {1.0: L1(), 2.0: L2(), np.inf: Linf()}.get(self.p, self)

@@ -1,0 +1,125 @@
+"""Penalties: Σₜ λₜ Pₜ(α). Every basis is laid out so that each Pₜ weighs single coefficients."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from modelspec.arrays import Floats
+from modelspec.bases.expansion import Expansion
+from modelspec.bases.term import Roughness
+from modelspec.errors import ConfigError, suggestion
+from modelspec.registry import Component
+
+Strength = NonNegativeFloat | Literal["auto"]
+
+ALL_TERMS = "all"
+
+
+class Penalty(Component, group="penalty"):
+    """What a fit pays for its coefficients. `weights` is Σₜ λₜ dₜ, one entry a coefficient."""
+
+    plain_columns: ClassVar[bool] = False
+    """Whether it must act on the columns that users read, rather than on orthogonal ones."""
+
+    @abstractmethod
+    def parts(self, expansion: Expansion) -> list[Roughness]:
+        """The dₜ, each with a strength of its own."""
+
+    @abstractmethod
+    def value(self, alpha: Floats, weights: Floats) -> float: ...
+
+    @abstractmethod
+    def expression(self, alpha: Any, weights: Floats) -> Any:
+        """`value` for cvxpy."""
+
+    def given(self, parts: list[Roughness]) -> Floats:
+        """The strengths that the user fixed, and NaN for those to be tuned."""
+        return np.full(len(parts), np.nan)
+
+    def settled(self, strengths: Mapping[str, float]) -> "Penalty":
+        return self
+
+
+class Quadratic(Penalty):
+    """Σ weightsⱼ αⱼ²."""
+
+    def value(self, alpha: Floats, weights: Floats) -> float:
+        return float(np.sum(weights @ alpha**2))
+
+    def expression(self, alpha: Any, weights: Floats) -> Any:
+        import cvxpy as cp
+
+        return cp.sum(weights @ cp.square(alpha))
+
+
+class Tuned(Penalty):
+    """A penalty with strengths. By default it weighs every coefficient but the intercept alike."""
+
+    strength: Strength | dict[str, Strength] = "auto"
+    """λ on the scaled target: `auto`, one number for all terms, or a number for each term."""
+    criterion: Literal["auto", "cv"] = "auto"
+    """What tunes it. `auto` is REML wherever that applies. `cv` then rescales the strengths by
+    exact leave-one-out under L2, and by five folds under other losses."""
+
+    def parts(self, expansion: Expansion) -> list[Roughness]:
+        terms = expansion.penalisable()
+        if isinstance(self.strength, dict) or not terms:
+            return terms
+        return [Roughness(ALL_TERMS, np.sum([term.weights for term in terms], axis=0))]
+
+    def given(self, parts: list[Roughness]) -> Floats:
+        if isinstance(self.strength, dict):
+            groups = {name: None for part in parts for name in (part.label, part.group)}
+            for name in self.strength.keys() - groups.keys():
+                raise ConfigError(f'penalty.strength: no term "{name}". {suggestion(name, groups)}')
+        return np.array([self._given(part) for part in parts], dtype=float)
+
+    def settled(self, strengths: Mapping[str, float]) -> Penalty:
+        if not strengths:
+            return self
+        return self.but(strength=strengths.get(ALL_TERMS, dict(strengths)))
+
+    def _given(self, part: Roughness) -> float:
+        strength = self.strength
+        if isinstance(strength, dict):
+            if part.label in strength:
+                return np.nan if (own := strength[part.label]) == "auto" else own
+            strength = strength.get(part.group, "auto")
+        if strength == "auto":
+            return np.nan
+        return 0.0 if part.only_when_tuned else strength
+
+
+class Natural(Quadratic, Tuned, kind="auto"):
+    """What the basis calls for: roughness for splines, the norm for kernels, else none."""
+
+    def parts(self, expansion: Expansion) -> list[Roughness]:
+        return expansion.roughness()
+
+
+class Unpenalised(Quadratic, kind="none"):
+    """No penalty."""
+
+    def parts(self, expansion: Expansion) -> list[Roughness]:
+        return []
+
+
+class Ridge(Quadratic, Tuned, kind="ridge"):
+    """The sum of the squared coefficients of the scaled basis."""
+
+
+class Lasso(Tuned, kind="lasso"):
+    """The sum of the absolute coefficients of the scaled columns. It sets some exactly to zero."""
+
+    plain_columns = True
+
+    def value(self, alpha: Floats, weights: Floats) -> float:
+        return float(np.sum(weights @ np.abs(alpha)))
+
+    def expression(self, alpha: Any, weights: Floats) -> Any:
+        import cvxpy as cp
+
+        return cp.sum(weights @ cp.abs(alpha))

@@ -1,0 +1,166 @@
+"""The design matrix and the encoded target, in blocks of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from modelspec.arrays import Floats, Integers, Mask
+from modelspec.bases.expansion import Expansion
+from modelspec.data.rows import BLOCK_ROWS, Examples, Rows, pick, spans
+from modelspec.data.shards import in_memory
+from modelspec.limits import require_memory
+from modelspec.machine.cores import blas_for
+from modelspec.objective.losses import Loss, Output
+
+S = TypeVar("S")
+
+MOST_BYTES_KEPT = 1.7e9
+
+
+@dataclass(frozen=True)
+class Block:
+    phi: Floats
+    y: Floats
+    w: Floats
+    index: Integers
+
+    def __len__(self) -> int:
+        return len(self.w)
+
+    def __getitem__(self, chosen: Mask | Integers | slice) -> "Block":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        return Block(*(pick(array, chosen) for array in vars(self).values()))
+
+    @staticmethod
+    def join(blocks: Sequence["Block"]) -> "Block":
+        if len(blocks) == 1:
+            return blocks[0]
+        return Block(*map(np.concatenate, zip(*(vars(b).values() for b in blocks), strict=True)))
+
+
+@dataclass
+class Moments:
+    """ΦᵀWΦ, ΦᵀWy and yᵀWy: all that least squares needs."""
+
+    gram: Floats
+    cross: Floats
+    square: float
+
+    @classmethod
+    def of(cls, phi: Floats, y: Floats, w: Floats) -> "Moments":
+        return cls(gram(phi, w), (w * y) @ phi, float(w @ y**2))
+
+    def absorb(self, other: "Moments") -> "Moments":
+        """Add in place, since a Gram matrix can be large."""
+        self.gram += other.gram
+        self.cross += other.cross
+        self.square += other.square
+        return self
+
+    def squared_error(self, alpha: Floats) -> float:
+        return float(self.square - alpha @ (2 * self.cross - self.gram @ alpha))
+
+
+def gram(phi: Floats, w: Floats) -> Floats:
+    rooted = phi if (w == 1).all() else phi * np.sqrt(w)[:, None]
+    return rooted.T @ rooted
+
+
+class Design:
+    """Rows of Φ that are all in memory."""
+
+    def __init__(self, block: Block, loss: Loss, observations: float | None = None) -> None:
+        self.blocks = in_memory(*(block[span] for span in spans(len(block), BLOCK_ROWS)))
+        self.count, self.size = block.phi.shape
+        self.observations = observations or self.count
+        self.loss = loss
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.reduce(partial(_moments, self.loss), Moments.absorb)
+
+    @property
+    def sample(self) -> "Design":
+        """A bounded sample of the rows: the design itself when it is small."""
+        return self
+
+    @cached_property
+    def whole(self) -> Block:
+        """All the rows in one block."""
+        require_memory(
+            24.0 * self.count * self.size,
+            f"Gathering {self.count:,} rows of {self.size:,} terms",
+            "Use solver=auto with a built-in loss, or fewer terms.",
+        )
+        return Block.join(self.blocks.collect(_itself))
+
+    def reduce(
+        self, summarise: Callable[[Block], S], merge: Callable[[S, S], S] | None = None
+    ) -> S:
+        with blas_for(self.size):
+            return self.blocks.reduce(summarise, merge)
+
+    def totals(self, loss: Loss, alpha: Floats) -> Floats:
+        """The loss of these coefficients, and that of the constant model."""
+        return self.reduce(partial(_block_totals, loss, alpha), loss.combine)
+
+
+class ExpandedDesign(Design):
+    """Examples seen through a basis. Φ is kept if there is room, and else made anew each pass."""
+
+    def __init__(self, examples: Examples, expansion: Expansion, output: Output) -> None:
+        self.examples, self.expansion, self.output = examples, expansion, output
+        self.count, self.size = len(examples), expansion.size
+        self.observations = examples.extent.observations
+        self.loss = output.loss
+        self.blocks = examples.blocks.flat_map(partial(_expanded, expansion, output.encode))
+        if (nbytes := 8.0 * self.count * self.size) <= MOST_BYTES_KEPT:
+            with blas_for(self.size):
+                self.blocks = self.blocks.kept(nbytes)
+
+    @property
+    def sample(self) -> Design:
+        return self if len(self.examples.sample) == self.count else self._sampled
+
+    @cached_property
+    def _sampled(self) -> Design:
+        rows = self.examples.sample
+        block = Block.join(list(_expanded(self.expansion, self.output.encode, rows)))
+        return Design(block, self.loss, self.observations * len(rows) / self.count)
+
+    def totals(self, loss: Loss, alpha: Floats) -> Floats:
+        if self.blocks.is_kept:
+            return super().totals(loss, alpha)
+        summarise = partial(_row_totals, loss, self.expansion, self.output.encode, alpha)
+        with blas_for(self.size):
+            return self.examples.blocks.reduce(summarise, loss.combine)
+
+
+def _itself(block: Block) -> Block:
+    return block
+
+
+def _moments(loss: Loss, block: Block) -> Moments:
+    return Moments.of(block.phi, block.y, loss.squared_weights(block.w))
+
+
+def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
+    for span in spans(len(rows), expansion.block_rows):
+        part = rows[span]
+        yield Block(expansion.design(part.x), encode(part.y), part.w, part.index)
+
+
+def _totals(loss: Loss, z: Floats, y: Floats, w: Floats) -> Floats:
+    return np.array([loss.total(z, y, w), loss.total(np.zeros_like(z), y, w)])
+
+
+def _block_totals(loss: Loss, alpha: Floats, block: Block) -> Floats:
+    return _totals(loss, block.phi @ alpha, block.y, block.w)
+
+
+def _row_totals(loss: Loss, expansion: Expansion, encode: Any, alpha: Floats, rows: Rows) -> Floats:
+    return _totals(loss, expansion.values(rows.x, alpha), encode(rows.y), rows.w)

@@ -1,0 +1,57 @@
+"""L2, from one pass for the Gram matrix."""
+
+from functools import partial
+
+from modelspec.arrays import Floats
+from modelspec.objective.losses import L2, Loss
+from modelspec.objective.penalties import Penalty
+from modelspec.solvers.design import Block
+from modelspec.solvers.problem import Problem
+from modelspec.solvers.solver import Answer, Solver
+
+
+class LeastSquares(Solver, kind="least_squares"):
+    """L2: the normal equations where they are safe, else QR, and then refinement."""
+
+    preference = 10
+
+    def objection(self, loss: Loss, penalty: Penalty) -> str | None:
+        return super().objection(loss, penalty) if isinstance(loss, L2) else "it solves L2 alone"
+
+    def minimise(self, problem: Problem) -> Answer:
+        if len(problem.kinks):
+            return _with_kinks(problem)
+        whitening, moments = problem.whitening, problem.design.moments
+        alpha = whitening.least_squares
+        if problem.ridge.any() and whitening.condition < 1e8:
+            pull = moments.cross - moments.gram @ alpha
+            return _newton_step(problem, alpha, moments.squared_error(alpha), pull)
+        # True residuals win back the digits that the Gram matrix lost.
+        for _ in range(1 if whitening.condition < 1e7 else 3):
+            answer = _newton_step(problem, alpha, *problem.design.reduce(partial(_misfit, alpha)))
+            alpha = answer.alpha
+        return answer
+
+
+def _misfit(alpha: Floats, block: Block) -> tuple[float, Floats]:
+    r = block.y - block.phi @ alpha
+    weighted = block.w * r
+    return float(weighted @ r), weighted @ block.phi
+
+
+def _newton_step(problem: Problem, alpha: Floats, error: float, pull: Floats) -> Answer:
+    """A parabola's minimum lies |Wᵀg|² below its value at a point where the gradient is −2g."""
+    step = (pull - problem.ridge * alpha) @ problem.directions
+    return Answer(problem.moved(alpha, step), float(error + problem.ridge @ alpha**2 - step @ step))
+
+
+def _with_kinks(problem: Problem) -> Answer:
+    origin, directions = problem.whitening.least_squares, problem.directions
+    moments = problem.design.moments
+    programme = problem.around(origin).plus_parabola(
+        2 * directions.T @ moments.gram @ directions,
+        2 * (moments.gram @ origin - moments.cross) @ directions,
+        moments.squared_error(origin),
+    )
+    step, bound = programme.minimise(stake=0.01 * moments.square, reach=0.1)
+    return Answer(problem.moved(origin, step), bound)

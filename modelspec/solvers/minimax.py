@@ -1,0 +1,103 @@
+"""L∞, by constraint generation.
+
+About p + 1 rows decide the largest error. Solve on a working set, add rows that the answer
+violates, and repeat. Leaving rows out can only lower the optimum, so each round gives a bound.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from modelspec.arrays import Floats, Integers
+from modelspec.data.rows import lottery
+from modelspec.objective.losses import Linf, Loss
+from modelspec.objective.penalties import Penalty
+from modelspec.solvers.design import Block
+from modelspec.solvers.problem import Problem
+from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
+from modelspec.solvers.solver import Answer, Solver
+
+MAX_ROUNDS = 100
+VIOLATION = 1e-10
+
+
+class WorkingSet(Solver, kind="working_set"):
+    """L∞: an interior point method on a growing set of the worst rows."""
+
+    preference = 10
+
+    def objection(self, loss: Loss, penalty: Penalty) -> str | None:
+        return super().objection(loss, penalty) if isinstance(loss, Linf) else "it solves L∞ alone"
+
+    def minimise(self, problem: Problem) -> Answer:
+        design, alpha = problem.design, problem.start
+        # A pass over many rows costs more than a larger programme does.
+        batch = max(3 * design.size, int(np.sqrt(design.count)))
+        sample = design.sample.whole
+        spread = sample[:: max(1, len(sample) // (2 * design.size))]
+        if design.count <= 2 * batch + 100:
+            spread = design.whole
+        # Both sides of some ordinary rows keep the first rounds bounded.
+        rows = Block.join([spread, _flipped(spread, -np.ones(len(spread)))])
+        answer, level = Answer(alpha, -np.inf), 0.0
+        for count in range(MAX_ROUNDS):
+            if len(spread) < design.count:
+                search = partial(_violators, answer.alpha, level, batch)
+                worst, _ = design.reduce(search, partial(_worst, batch))
+                if count and not len(worst):
+                    break
+                rows = Block.join([rows, worst])
+            elif count:
+                break
+            answer = _solve(problem, alpha, rows)
+            level = float((rows.w * (rows.y - rows.phi @ answer.alpha)).max())
+        return answer
+
+
+def _solve(problem: Problem, origin: Floats, rows: Block) -> Answer:
+    """Minimise t + penalty, with w r ≤ t for each row. The last variable is t − `top`."""
+    errors = rows.w * (rows.y - rows.phi @ origin)
+    top, count = float(errors.max()) or 1.0, len(rows)
+    rest = problem.around(origin)
+    limits = np.ones((count, len(rest.linear) + 1), order="F")
+    limits[:, :-1] = rows.phi @ problem.directions * rows.w[:, None]
+    others = rest.kinks
+    programme = Programme(
+        np.pad(rest.quadratic, (0, 1)),
+        np.append(rest.linear, 1),
+        rest.constant + top,
+        Kinks(np.pad(others.rows, ((0, 0), (0, 1))), others.offsets, others.low, others.high)
+        + Kinks(limits, errors - top, np.zeros(count), np.full(count, FORBIDDEN)),
+    )
+    step, bound = programme.minimise(stake=top / 2, reach=top / 4)
+    return Answer(problem.moved(origin, step[:-1]), bound)
+
+
+def _flipped(rows: Block, signs: Floats) -> Block:
+    return Block(rows.phi * signs[:, None], rows.y * signs, rows.w, rows.index)
+
+
+def _violators(alpha: Floats, level: float, most: int, block: Block) -> tuple[Block, Floats]:
+    """Rows whose error exceeds the level, each turned so that its residual is positive."""
+    r = block.y - block.phi @ alpha
+    excess = block.w * (np.abs(r) - 1e-15) - level * (1 + VIOLATION)
+    places = np.flatnonzero(excess > 0)
+    urgency = excess[places]
+    if level:
+        # The very worst rows are often neighbours. Chance spreads the choice over all the peaks.
+        urgency = urgency * lottery(block.index[places], 0)
+    chosen = _top(urgency, most)
+    places = places[chosen]
+    return _flipped(block[places], np.sign(r[places])), urgency[chosen]
+
+
+def _worst(
+    most: int, left: tuple[Block, Floats], right: tuple[Block, Floats]
+) -> tuple[Block, Floats]:
+    urgency = np.concatenate([left[1], right[1]])
+    chosen = _top(urgency, most)
+    return Block.join([left[0], right[0]])[chosen], urgency[chosen]
+
+
+def _top(values: Floats, most: int) -> Integers:
+    return np.argpartition(-values, most)[:most] if len(values) > most else np.arange(len(values))
