@@ -13,6 +13,7 @@ from modelspec.arrays import Floats
 from modelspec.data.frames import as_frame
 from modelspec.data.schema import Label, Schema
 from modelspec.errors import ConfigError, DataError
+from modelspec.explain import centring, effects, functions, summary
 from modelspec.fitting.account import Account
 from modelspec.fitting.assessment import Assessment
 from modelspec.fitting.predictor import Predictor
@@ -61,19 +62,47 @@ class Model:
         return self.account.config
 
     @property
+    def inputs(self) -> list[str]:
+        return [variable.name for variable in self.schema.inputs]
+
+    @property
     def classes(self) -> list[Label] | None:
         levels = self.schema.target.levels
-        return levels and [level for level in levels if level is not None]
+        return [level for level in levels if level is not None] if levels else None
 
     @property
     def coefficients(self) -> dict[str, float]:
         """By name, in the user's units. With several outputs a name ends in `|` and the output."""
-        table, outputs = self._readable(self.predictor.coefficients), self.predictor.outputs
-        return {
-            name if len(outputs) == 1 else f"{name}|{output}": float(row[place]) + 0.0
-            for place, output in enumerate(outputs)
-            for name, row in table.items()
-        }
+        return self._named(self._readable(self.predictor.coefficients))
+
+    def coefficient_table(self) -> list[dict[str, Any]]:
+        """A row for each coefficient, with its standard error and the function it multiplies."""
+        return functions.coefficient_table(self)
+
+    def centred(self) -> centring.Centred:
+        """The coefficients, with polynomials in powers of t(x) = (x − centre) / radius."""
+        expansion = self.predictor.expansion
+        table = centring.centre_polynomials(expansion).readable(self.predictor.coefficients)
+        return centring.Centred(centring.scales_of(expansion), self._named(table))
+
+    @property
+    def knots(self) -> dict[str, Floats]:
+        """Of each one-input spline term, the two ends included."""
+        return functions.knots_of(self)
+
+    @property
+    def centres(self) -> dict[str, Floats]:
+        """Of each term of bumps, and of each kernel term as centres × inputs."""
+        return functions.centres_of(self)
+
+    @property
+    def widths(self) -> dict[str, Floats]:
+        """One for each bump, or for each of a kernel's inputs."""
+        return functions.widths_of(self)
+
+    def effect(self, name: str, values: Any = None, level: float = 0.95) -> effects.Effect:
+        """How f changes along an input, or how a one-input term does. By default, on a grid."""
+        return effects.effect_of(self, name, values, level)
 
     @property
     def covariance(self) -> Floats:
@@ -149,7 +178,10 @@ class Model:
             raise DataError(f"Cannot write the model to {path}: {error.strerror}.") from error
 
     def __repr__(self) -> str:
-        return f"<modelspec.Model: {self.account.title}>"
+        return summary.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
 
     def _scores(self, x: Floats) -> Floats:
         if len(x) < 1_000:
@@ -159,6 +191,14 @@ class Model:
 
     def _readable(self, matrix: Floats) -> dict[str, Floats]:
         return self.predictor.expansion.readable(matrix)
+
+    def _named(self, table: dict[str, Floats]) -> dict[str, float]:
+        outputs = self.predictor.outputs
+        return {
+            name if len(outputs) == 1 else f"{name}|{output}": float(row[place]) + 0.0
+            for place, output in enumerate(outputs)
+            for name, row in table.items()
+        }
 
 
 def load(path: str | PathLike[str]) -> Model:

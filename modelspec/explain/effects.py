@@ -1,0 +1,121 @@
+"""How the fitted function changes along one input, while the others stay at typical values."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.arrays import Floats
+from modelspec.bases.expansion import group_of
+from modelspec.bases.families.spline import Spline
+from modelspec.bases.families.trigonometric import Harmonics
+from modelspec.bases.product import Product
+from modelspec.bases.term import Gap, Term
+from modelspec.data.frames import as_frame, match_name
+from modelspec.errors import ConfigError, suggestion
+
+if TYPE_CHECKING:
+    from modelspec.model import Model
+
+GRID = 200
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`change` is f at each of the `values` of `input`, less f at its median.
+
+    It is in the units of the scores, and n × k for several outputs. `lower` and `upper` are its
+    pointwise confidence band, where the model has standard errors.
+    """
+
+    input: str
+    values: NDArray[Any]
+    change: Floats
+    lower: Floats | None
+    upper: Floats | None
+
+
+def effect_of(model: "Model", name: str, values: Any, level: float) -> Effect:
+    if not 0 < level < 1:
+        raise ConfigError(f"level: got {level!r}; it must lie between 0 and 1, such as 0.95.")
+    expansion = model.predictor.expansion
+    column, layout = _find(model, name)
+    variable, terms = model.schema.inputs[column], [term for term, _ in layout]
+    if values is None and variable.levels is not None:
+        values = np.array(variable.levels, dtype=object)
+        codes: Floats = np.arange(len(values), dtype=float)
+    elif values is None:
+        values = codes = _grid(model, column, terms)
+    else:
+        # For an input such as log(x), the values are those of the formula.
+        codes = variable.but(formula=None).encode(as_frame({variable.name: values}))
+    x = np.tile(expansion.fill, (len(codes) + 1, 1))
+    x[1:, column] = codes
+    phi = expansion.but(terms=terms).design(x)
+    contrast = phi[1:] - phi[0]
+    places = [place for _, span in layout for place in range(span.start, span.stop)]
+    change = contrast @ model.predictor.coefficients[places]
+    change = change[:, 0] if change.shape[1] == 1 else change
+    try:
+        margin = _critical(model, level) * np.linalg.norm(
+            contrast @ model.covariance_root[places], axis=1
+        )
+    except ConfigError:  # only least squares has standard errors
+        return Effect(variable.name, np.asarray(values), change, None, None)
+    return Effect(variable.name, np.asarray(values), change, change - margin, change + margin)
+
+
+def effect_names(model: "Model") -> list[str]:
+    """Each input that the model uses, or its terms where it has several curves of its own."""
+    names = []
+    for column, name in enumerate(model.inputs):
+        terms = model.predictor.expansion.terms
+        own = [term for term in terms if column in term.columns and not isinstance(term, Gap)]
+        if len(own) > 1 and all(len(term.columns) == 1 for term in own):
+            names += [term.label for term in own]
+        elif own:
+            names.append(name)
+    return names
+
+
+def _find(model: "Model", name: str) -> tuple[int, list[tuple[Term, slice]]]:
+    """The input's place and the terms meant: all that use an input, or those of that name."""
+    layout = model.predictor.expansion.layout
+    if (found := match_name(name, model.inputs)) is not None:
+        column = model.inputs.index(found)
+        return column, [(term, span) for term, span in layout if column in term.columns]
+    named = [(term, span) for term, span in layout if name in (term.label, group_of(term.label))]
+    columns = sorted({column for term, _ in named for column in term.columns})
+    if len(columns) == 1:
+        return columns[0], named
+    if columns:
+        inputs = ", ".join(model.inputs[column] for column in columns)
+        raise ConfigError(f'name: "{name}" has several inputs. Ask for one of them: {inputs}.')
+    known = dict.fromkeys([*model.inputs, *effect_names(model)])
+    raise ConfigError(f'name: no input or curve "{name}". {suggestion(name, known)}')
+
+
+def _grid(model: "Model", column: int, terms: list[Term]) -> Floats:
+    """The training range, or one period where the effect only repeats over it."""
+    low, high = model.account.low[column], model.account.high[column]
+    periods = {_period(term) for term in terms if not isinstance(term, Gap)}
+    if len(periods) == 1 and (period := periods.pop()) < (high - low) / 2:
+        low, high = 0, period
+    return np.asarray(np.linspace(low, high, GRID))
+
+
+def _period(term: Term) -> float:
+    match term:
+        case Product(factors=[Harmonics(period=period)]):
+            return period
+        case Product(factors=[Spline(is_periodic=True) as spline]):
+            return spline.span
+    return np.inf
+
+
+def _critical(model: "Model", level: float) -> float:
+    from scipy.special import stdtrit
+
+    spare = model.account.rows["used"] - (model.account.metrics["freedom"] or 0)
+    return float(stdtrit(max(spare, 1), (1 + level) / 2))

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import modelspec
+from modelspec.explain.effects import effect_names
+
+
+def test_a_slopes_band_is_the_textbook_one(table):
+    model = modelspec.fit(table, "y", inputs=["b"], basis="linear")
+    line, step = stats.linregress(table.b, table.y), np.array([-100, 0, 50])
+    effect = model.effect("b", table.b.quantile(0.5, "lower") + step, level=0.9)
+    assert effect.change == pytest.approx(line.slope * step)
+    margin = stats.t.ppf(0.95, len(table) - 2) * line.stderr * abs(step)
+    assert effect.upper - effect.change == pytest.approx(margin)
+    assert effect.change - effect.lower == pytest.approx(margin)
+
+
+@pytest.mark.parametrize("basis", ["additive", {"kind": "kernel", "centers": 40}])
+@pytest.mark.parametrize(("name", "values"), [("a", [11, 14, 19]), ("cut", ["Ideal", "Fair"])])
+def test_an_effect_is_a_slice_through_the_typical_row(table, basis, name, values):
+    model = modelspec.fit(table, "y", basis=basis)
+    typical = table.apply(np.sort).iloc[[(len(table) - 1) // 2] * len(values)]
+    expected = model.predict(typical.assign(**{name: values})) - model.predict(typical)
+    assert model.effect(name, values).change == pytest.approx(expected)
+
+
+def test_a_season_is_told_apart_from_its_trend():
+    year = np.linspace(2000, 2020, 300)
+    terms = {
+        "trend": "linear",
+        "season": {"kind": "additive", "family": {"kind": "trigonometric", "period": 1}},
+    }
+    y = year / 2 + np.sin(2 * np.pi * year)
+    model = modelspec.fit({"year": year}, y, basis={"kind": "sum", "terms": terms}, loss="l1")
+    assert effect_names(model) == ["trend: linear", "season: year"]
+    season = model.effect("season")
+    assert (season.input, season.values[0], season.values[-1]) == ("year", 0, 1)
+    assert season.change - season.change[0] == pytest.approx(
+        np.sin(2 * np.pi * season.values), abs=1e-5
+    )
+    assert season.lower is None
+
+
+def test_an_unused_input_has_no_effect(table):
+    model = modelspec.fit(table, "y", basis={"kind": "linear", "inputs": ["a"]})
+    assert not model.effect("b").change.any()
+    assert effect_names(model) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("cuts", 'Did you mean "cut"'), ("linear", "one of them: a, b")]
+)
+def test_a_wrong_name_is_explained(table, name, advice):
+    with pytest.raises(modelspec.ConfigError, match=advice):
+        modelspec.fit(table, "y", basis="linear").effect(name)
