@@ -36,6 +36,16 @@ class Record(BaseModel):
         except ValidationError as error:
             raise ConfigError(_explain(error, value, path)) from None
 
+    @classmethod
+    def unknown_setting(cls, value: Any) -> list[str] | None:
+        """The path of a key that its owner does not take, if there is one."""
+        try:
+            cls.model_validate(value)
+        except ValidationError as error:
+            unknown = (detail for detail in error.errors() if detail.get("ctx", {}).get("key"))
+            return next((_path(detail, value) for detail in unknown), None)
+        return None
+
     def but(self, **changes: Any) -> Self:
         """A copy with some fields replaced, unchecked."""
         return type(self).model_construct(**{**dict(self._items()), **changes})
@@ -164,4 +174,6 @@ def _reason(details: list[ErrorDetails]) -> str:
         detail["msg"].removeprefix("Input should be ").split(", unable")[0].replace("valid ", "")
         for detail in details
     )
-    return f"got {first['input']!r}; it must be {', or '.join(allowed)}."
+    return f"got {first['input']!r}; it must be {', or '.join(allowed)}.".replace(
+        " a int", " an int"
+    )

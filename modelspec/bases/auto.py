@@ -1,6 +1,7 @@
 """`basis=auto`: the candidates that suit the data's size, within a budget of work."""
 
 from math import comb
+from typing import Literal
 
 from pydantic import PositiveFloat
 
@@ -43,7 +44,7 @@ class Auto(Basis, kind="auto"):
                 allowance -= work
         return chosen
 
-    def _centres(self, training: Training) -> int | str:
+    def _centres(self, training: Training) -> int | Literal["auto"]:
         if not isinstance(training.loss, L2) or training.plain:
             return "auto"
         affordable = int((self.budget * OPERATIONS / training.extent.count) ** 0.5)

@@ -103,7 +103,7 @@ class Learned:
 class Basis(Component, group="basis"):
     """The functions φ that a model adds up."""
 
-    inputs: list[str] | None = Field(None, min_length=1)
+    inputs: list[str] | None = Field(default=None, min_length=1)
     """The inputs that it uses, by name. By default, all."""
 
     reads_targets: ClassVar[bool] = False

@@ -41,7 +41,7 @@ class Product(Term, kind="product"):
         out[:] = first[:, self.picks[:, 0]] if others else first[:, : self.size]
         for functions, picks in zip(others, self.picks.T[1:], strict=True):
             out *= functions[:, picks]
-        if self.scale is not None:
+        if self.shift is not None and self.scale is not None:
             out -= self.shift
             out /= self.scale
 

@@ -46,7 +46,7 @@ class Roles:
         reasons = {"no target": unusable}
         if self.weights:
             reasons["zero weight"] = (self._weights(frame, unusable) == 0) & ~unusable
-            unusable = unusable | reasons["zero weight"]
+            unusable = np.logical_or(unusable, reasons["zero weight"])
         if self.missing != "fill":
             gaps = np.array([_is_missing(v.values(frame)) for v in self.schema.inputs]) & ~unusable
             if self.missing == "error" and gaps.any():

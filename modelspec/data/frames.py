@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.arrays import Integers
+from modelspec.data.tables import fold
 from modelspec.errors import DataError
 
 Column = NDArray[Any]
@@ -43,12 +44,8 @@ def match_name(name: str, names: Collection[str]) -> str | None:
     """The name itself, or the only one that differs from it in letter case or spaces alone."""
     if name in names:
         return name
-    alike = [candidate for candidate in names if loosely(candidate) == loosely(name)]
+    alike = [candidate for candidate in names if fold(candidate) == fold(name)]
     return alike[0] if len(alike) == 1 else None
-
-
-def loosely(text: str) -> str:
-    return " ".join(text.split()).casefold()
 
 
 def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:

@@ -7,7 +7,8 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.data import expressions
-from modelspec.data.frames import Column, Frame, loosely, match_name
+from modelspec.data.frames import Column, Frame, match_name
+from modelspec.data.tables import fold
 from modelspec.errors import ConfigError, DataError, suggestion
 from modelspec.registry import Record
 
@@ -172,9 +173,9 @@ def _codes(labels: Column, levels: list[Label | None]) -> Floats:
     import pandas as pd
 
     exact = {str(level): code for code, level in enumerate(levels) if level is not None}
-    loose = {loosely(text): code for text, code in exact.items()}
+    loose = {fold(text): code for text, code in exact.items()}
     positions, distinct = pd.factorize(labels)
     texts = [str(_plain_label(label)) for label in distinct]
-    codes = [exact.get(text, loose.get(loosely(text), UNSEEN)) for text in texts]
+    codes = [exact.get(text, loose.get(fold(text), UNSEEN)) for text in texts]
     missing = levels.index(None) if None in levels else UNSEEN
     return np.asarray(np.array([*codes, missing], dtype=float)[positions])

@@ -65,7 +65,7 @@ def assess(
         metrics, meaning = _metrics(spec, settled, dataset, final, tested)
         source = dataset.test if plan and plan.splits[0].train is None else dataset
         return Assessment(
-            title=plan and plan.title,
+            title=plan.title if plan else None,
             meaning=meaning,
             metrics=metrics,
             worst=_worst(tested, source or dataset),
@@ -95,7 +95,7 @@ def _rehearsal(settled: Specification, dataset: Dataset, final: Predictor) -> li
     if dataset.schema.target.levels is not None:
         return []
     sampled = dataset.but(examples=Examples.of(dataset.examples.sample, settled.seed), test=None)
-    keys = {"groups": settled.evaluation.groups, "order": settled.evaluation.order}
+    keys: dict[str, Any] = {"groups": settled.evaluation.groups, "order": settled.evaluation.order}
     evaluation = Holdout(**keys) if final.expansion.size > 1_000 else Suitable(**keys)
     try:
         plan = evaluation.plan(sampled)

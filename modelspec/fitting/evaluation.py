@@ -101,7 +101,7 @@ class Holdout(Evaluation, kind="holdout"):
 class Folds(Evaluation, kind="kfold"):
     """Test on each part in turn. In time order, the parts divide the later half."""
 
-    folds: int = Field(5, ge=2, le=1_000)
+    folds: int = Field(default=5, ge=2, le=1_000)
     """The number of parts."""
 
     def plan(self, dataset: Dataset) -> Plan:

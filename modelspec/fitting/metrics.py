@@ -14,6 +14,13 @@ from modelspec.objective.losses import Linf, Loss
 
 Metrics = dict[str, float | None]
 
+_MEASURES = ("rmse", "mae", "max", "relative_mean", "relative_max", "r2", "error", "loss")
+NAMES = [
+    *("generalization_error", "objective", "gap", "freedom", "residual_sd"),
+    *(f"{side}_{measure}" for side in ("test", "train") for measure in _MEASURES),
+]
+HIGHER_IS_BETTER = ("test_r2", "train_r2")
+
 WORST_ROWS = 3
 _SUMS = (
     "weight",

@@ -73,7 +73,7 @@ class Smoother:
         alpha = inverse @ (moments.cross @ inverse)
         freedom = np.maximum(1 - ridge * np.einsum("ij,ij->i", inverse, inverse), 1e-14)
         is_penalised = ridge > 0
-        misfit = moments.squared_error(alpha) + ridge @ alpha**2
+        misfit = moments.squared_error(alpha) + float(ridge @ alpha**2)
         misfit = max(misfit, 1e-15 * moments.square, 1e-300)
         spare = max(self.observations - np.sum(~is_penalised), 1)
         variance = self.dispersion or misfit / spare

@@ -95,7 +95,8 @@ def _race(
 
 
 def _trial(basis: Basis, fitted: Fitted, spec: Specification) -> Trial:
-    losses, tuned, freedom = 0.0, fitted.learned.freedom, 0.0
+    losses: Floats = np.zeros(fitted.solved[0].tuned.problem.design.count)
+    tuned, freedom = fitted.learned.freedom, 0.0
     for solved in fitted.solved:
         problem = solved.tuned.problem
         validation = Validation(problem.design, spec.seed)
@@ -111,7 +112,6 @@ def _trial(basis: Basis, fitted: Fitted, spec: Specification) -> Trial:
             sum(own[part.weights > 0].sum() > 0.5 for part in spec.penalty.parts(fitted.expansion))
             / 2
         )
-    losses = np.asarray(losses)
     power = spec.loss.degree if isinstance(spec.loss, ResidualLoss) else 2
     flattery = (1 + 2 * tuned / len(losses)) ** (min(power, 2) / 2)
     unit = fitted.solved[0].output.unit

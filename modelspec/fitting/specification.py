@@ -1,6 +1,6 @@
 """Everything that decides a fit, but for the data."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt
 
@@ -31,7 +31,7 @@ class Specification(Record):
     """Fixes the splits, the samples and synthetic data."""
 
     @classmethod
-    def checked(cls, settings: dict[str, Any]) -> "Specification":
+    def checked(cls, settings: dict[str, Any]) -> Self:
         """Resolve the settings, and refuse those that do not go together."""
         spec = cls.resolve(settings)
         spec._check()

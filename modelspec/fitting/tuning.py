@@ -182,8 +182,8 @@ class Tuner:
                 is_flat = scores[power] <= scores[best] * (1 + 1e-6)
                 if (direction * (power - best) >= 2 and not is_flat) or (is_flat and power > 4):
                     break
-        for power in (best - 0.5, best + 0.5):
-            best = best_after(power)
+        for between in (best - 0.5, best + 0.5):
+            best = best_after(between)
         return scaled(best)
 
 

@@ -5,9 +5,10 @@ more than it gains, so a fit holds BLAS to one thread and lends the cores back f
 The number of cores is the number of BLAS threads that we found, so an outer limit binds us too.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
 from threading import Lock
@@ -46,6 +47,17 @@ def blas_for(side: int = 0) -> Iterator[None]:
         with _lock:
             _requests.remove(large)
             _apply_requests()
+
+
+@contextmanager
+def share_cores(jobs: int) -> Iterator[None]:
+    """Take no more than this job's share of the cores, when `jobs` of them run at once."""
+    share = max(1, (os.cpu_count() or 1) // jobs)
+    with ExitStack() as stack:
+        for library in _libraries():
+            stack.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(min(share, library.num_threads))
+        yield
 
 
 def _apply_requests() -> None:

@@ -16,7 +16,10 @@ REDUNDANT = 1e-11  # a singular value, relative to the largest
 
 @dataclass(frozen=True)
 class Whitening:
-    """W, p × rank, with Wᵀ H W = I for H = ΦᵀWΦ + diag(ridge) + EᵀE; and α that solves H α = ΦᵀWy."""
+    """`matrix` is W, p × rank, with Wᵀ H W = I for H = Φᵀ diag(w) Φ + diag(ridge) + EᵀE.
+
+    `least_squares` is the α that solves H α = Φᵀ diag(w) y.
+    """
 
     matrix: Floats
     condition: float
@@ -67,8 +70,8 @@ def _by_rotation(design: Design, extra: Floats, scale: Floats) -> Whitening:
 
 def _triangle(loss: Loss, block: Block) -> Floats:
     roots = np.sqrt(loss.squared_weights(block.w))[:, None]
-    return np.linalg.qr(np.column_stack([block.phi, block.y]) * roots, mode="r")
+    return _stacked(np.column_stack([block.phi, block.y]) * roots)
 
 
-def _stacked(upper: Floats, lower: Floats) -> Floats:
-    return np.linalg.qr(np.vstack([upper, lower]), mode="r")
+def _stacked(*matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack(matrices), mode="r"))

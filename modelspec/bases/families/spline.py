@@ -93,9 +93,9 @@ class Splines(Family, kind="spline"):
 
     size: Size = "auto"
     """The number of B-splines for each input."""
-    degree: int = Field(3, ge=1, le=5)
+    degree: int = Field(default=3, ge=1, le=5)
     """Of each piece: 1 is a broken line, and 3 is cubic."""
-    knots: list[float] | None = Field(None, max_length=2_000)
+    knots: list[float] | None = Field(default=None, max_length=2_000)
     """Inner knots in the input's units, in place of `size`. By default they follow the data."""
     period: PositiveFloat | None = None
     """In the input's units. If set, the curve repeats."""

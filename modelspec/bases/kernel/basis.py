@@ -1,7 +1,7 @@
 """The kernel basis as users declare it."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -34,7 +34,7 @@ class Kernel(Basis, kind="kernel"):
     """In the user's units: one number, or one for each input by name."""
     centers: Annotated[int, Field(ge=1, lt=MAX_COEFFICIENTS)] | Literal["auto"] = "auto"
     """How many training rows serve as centres. `auto` is all, up to 3,000 (400 unless L2)."""
-    degree: int = Field(2, ge=1, le=10)
+    degree: int = Field(default=2, ge=1, le=10)
     """Of the polynomial kernel."""
     additive: bool | Literal["only"] = False
     """Add a one-input exponential kernel for each input, or use `only` those."""
@@ -73,7 +73,7 @@ class Kernel(Basis, kind="kernel"):
         term = Centres(
             label=f"{training.prefix}kernel",
             columns=[axis.column for axis in axes],
-            function=settled.function,
+            function=cast(Function, settled.function),
             degree=self.degree,
             levels=[len(axis.variable.levels or []) for axis in axes],
             origin=origin,

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from modelspec.data.tables.cells import Text, to_mask
 from modelspec.data.tables.spelling import fold, tidy
 
-TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+TRUTHS = {"true": True, "false": False}
 
 
 class Booleans:
-    """A column of true and false, or yes and no."""
+    """A column of true and false. Yes and no stay labels, so that a classifier returns them."""
 
     def read(self, text: Text) -> NDArray[Any]:
         positions = pc.index_in(pc.utf8_lower(text.cells), pa.array(TRUTHS))
-        text.refuse_strays(to_mask(positions.is_valid()), "true, false, yes or no")
+        text.refuse_strays(to_mask(positions.is_valid()), "true or false")
         return _pick(list(TRUTHS.values()), positions)
 
 
@@ -47,12 +47,12 @@ class Labels:
 
 
 def find_booleans(text: Text) -> Booleans | None:
-    """A third answer makes yes and no categories, but is a slip among true and false."""
+    """A third word among many of true and false is a slip."""
     if not all(word.lower() in TRUTHS for word in text.sample):
-        truths = sum(word.lower() in ("true", "false") for word in text.sample)
+        truths = sum(word.lower() in TRUTHS for word in text.sample)
         return Booleans() if truths > 0.9 * len(text.sample) else None
     words = set(pc.unique(pc.utf8_lower(text.cells.drop_null())).to_pylist())
-    return Booleans() if words <= set(TRUTHS) or words >= {"true", "false"} else None
+    return Booleans() if words <= set(TRUTHS) or words >= set(TRUTHS) else None
 
 
 def _pick(choices: list[Any], positions: pa.ChunkedArray) -> NDArray[Any]:

@@ -108,7 +108,7 @@ class Linf(ResidualLoss, kind="linf"):
 class Lp(Power, kind="lp"):
     """|r|ᵖ: between L1 and L∞."""
 
-    p: float = Field(1.5, ge=1)
+    p: float = Field(default=1.5, ge=1)
     """The power. `.inf` is L∞."""
 
     model_config = Power.model_config | {"allow_inf_nan": True}

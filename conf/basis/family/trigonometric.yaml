@@ -1,0 +1,5 @@
+# Sines and cosines.
+kind: trigonometric
+degree: 3  # or auto
+period: 6.283185307179586  # 2π, in your units; a date's unit is the year
+tolerance: null  # with degree=auto: the largest error to allow

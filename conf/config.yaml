@@ -1,0 +1,29 @@
+defaults:
+  - task: fit
+  - data: synthetic
+  - basis: additive
+  - basis/family: null  # for additive and tensor; splines unless you choose
+  - loss: l2
+  - penalty: auto
+  - solver: auto
+  - evaluation: auto
+  - _self_
+  - experiment: null
+  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: disabled
+
+constraints: {}  # an input's name: increasing, decreasing, convex or concave
+intercept: true
+seed: 0
+
+report: text  # or json: one object for each run
+rank_by: null  # the metric that ranks a sweep; by default the loss's own
+name: null  # of the run; by default, from the basis and the loss
+
+tracking:
+  dir: runs  # each run's files, and the MLflow store
+  uri: null  # an MLflow server to log to instead
+  experiment: modelspec
+
+hydra:
+  output_subdir: null

@@ -1,0 +1,2 @@
+# A support vector classifier.
+kind: hinge

@@ -1,0 +1,2 @@
+# Least absolute deviations: the most robust to outliers.
+kind: l1

@@ -1,0 +1,2 @@
+# Least squares: the cheapest, and the best under Gaussian noise.
+kind: l2

@@ -1,0 +1,2 @@
+# A classifier that gives probabilities.
+kind: logistic

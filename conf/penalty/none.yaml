@@ -1,0 +1,2 @@
+# No penalty.
+kind: none

@@ -1,0 +1,2 @@
+# The fastest solver that can take the problem.
+kind: auto

@@ -1,0 +1,2 @@
+# Any problem, through cvxpy and Clarabel.
+kind: cvxpy

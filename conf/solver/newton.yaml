@@ -1,0 +1,2 @@
+# Smooth losses: Lp, Huber and logistic.
+kind: newton

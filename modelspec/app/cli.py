@@ -1,0 +1,103 @@
+"""The command line."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from modelspec.errors import ModelspecError
+
+INTERRUPTED = 130
+
+HELP = """\
+Learn a function from examples: declare a basis, a loss and a solver, and compare runs in MLflow.
+
+usage: python -m modelspec [-m] [group=option ...] [setting=value ...]
+
+examples:
+  python -m modelspec basis=kernel loss=linf
+  python -m modelspec -m basis=tensor,additive,kernel loss=l1,l2,linf
+  python -m modelspec data=file data.path=cars.csv data.target=dist basis=auto
+  python -m modelspec basis=additive basis/family=polynomial basis.family.degree=2 loss=l1
+  python -m modelspec task=predict task.model=RUN_ID data=file data.path=new.csv task.output=out.csv
+  python -m modelspec task=export task.model=RUN_ID task.output=curve.c
+  python -m modelspec task=ui
+
+groups and their options, the default first:
+{groups}
+
+other settings:
+  constraints.NAME=increasing   or decreasing, convex, concave
+  intercept=false  seed=1  report=json  rank_by=test_max  name=TEXT
+  tracking.dir=runs  tracking.uri=http://HOST:5000  tracking.experiment=NAME
+
+flags:
+  -m,  --multirun         sweep over the values with commas between them
+  -c,  --cfg              show the chosen options' settings, and run nothing
+  -cd, --config-dir DIR   look for options in your own YAML files too
+  -cn, --config-name FILE start from your own config, or from a run's resolved.yaml
+  -h,  --help             this page;  --version"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0, or 2 for a mistake in the config or the data, or else 1."""
+    options = _parser().parse_intermixed_args(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", dict)(errors="replace")  # a console may lack "±"
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(options)
+    except ModelspecError as error:
+        from modelspec.app.running import status_of
+
+        print(error, file=sys.stderr)
+        return status_of(error)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("modelspec", "%(prog)s --help", add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", nargs="?", const="job")
+    parser.add_argument("-cd", "--config-dir", "-cp", "--config-path", type=Path, action="append")
+    parser.add_argument("-cn", "--config-name", default="config")
+    return parser
+
+
+def _run(options: argparse.Namespace) -> int:
+    if options.version:
+        from importlib.metadata import version
+
+        print(f"modelspec {version('modelspec')}")
+        return 0
+    from modelspec.app import composing, planning, running, sweeping
+
+    folders, name = options.config_dir or [], Path(options.config_name)
+    if name.is_file():
+        folders, name = [name.parent, *folders], Path(name.name)
+    # `--cfg loss=l1` has no "job" after the flag, which then swallows the first override.
+    overrides = [options.cfg] * ("=" in (options.cfg or "")) + options.overrides
+    composer = composing.Composer(folders, str(name), overrides, options.multirun)
+    if options.help:
+        groups = composer.groups()
+        print(HELP.format(groups="\n".join(f"  {g:14}{', '.join(o)}" for g, o in groups.items())))
+        return 0
+    planned = planning.plan(composer.jobs())
+    if options.cfg:
+        print("---\n".join(composing.as_yaml(job.shown()) for _, job in planned), end="")
+        return 0
+    if composer.sweeps:
+        return sweeping.sweep(composer, planned)
+    job = planned[0][1]
+    outcome = running.run_job(job, alone=True)
+    if job.report == "json":
+        running.print_record(outcome)
+    return outcome.status

@@ -1,0 +1,198 @@
+"""Hydra: from YAML files and overrides to plain configs, and its launchers for parallel sweeps.
+
+Hydra's own `main` is not used, because a sweep must check every job before the first starts, and
+a mistake must end with status 2. All that reaches into Hydra's internals is in this module.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime, setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError, safe_dump
+
+from modelspec.app.overrides import escaped, for_hydra, readable, restored
+from modelspec.errors import ConfigError, suggestion
+from modelspec.registry import options
+
+R = TypeVar("R")
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf/config.yaml").is_file() else _PACKAGE.parent / "conf"
+GROUP_FOLDERS = {
+    name: "basis/family" if name == "family" else name
+    for name in ("task", "data", "basis", "family", "loss", "penalty", "solver", "evaluation")
+}
+MAX_JOBS = 10_000
+
+
+@dataclass(frozen=True)
+class Composed:
+    """One job's overrides, and its config as plain data."""
+
+    overrides: list[str]
+    config: dict[str, Any]
+
+
+class Composer:
+    def __init__(
+        self, folders: Sequence[Path], name: str, overrides: Sequence[str], sweeps: bool
+    ) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        JobRuntime().set("name", "modelspec")
+        _offer_plugins()
+        search_path = create_config_search_path(str(CONF))
+        for folder in folders:
+            _check_folder(folder)
+            search_path.append("user", f"file://{folder.resolve()}")
+        self.loader, self.name = ConfigLoaderImpl(search_path), name
+        repository = self.loader.repository
+        with self._explained():
+            self.overrides = [
+                for_hydra(text, repository.group_exists, sweeps) for text in overrides
+            ]
+            self.root = self._compose(self.overrides, RunMode.MULTIRUN)
+        self.sweeps = sweeps or self.root.hydra.mode == RunMode.MULTIRUN
+
+    def jobs(self) -> list[Composed]:
+        with self._explained():
+            swept = OmegaConf.select(self.root, "hydra.sweeper.params") or {}
+            is_group = self.loader.repository.group_exists
+            texts = [for_hydra(f"{k}={v}", is_group, True) for k, v in swept.items() if self.sweeps]
+            texts += _raw(self.root.hydra.overrides.task)
+            parsed = OverridesParser.create(self.loader).parse_overrides(texts)
+            if not any(override.is_sweep_override() for override in parsed) and not swept:
+                return [Composed(texts, _plain(self.root))]
+            if not self.sweeps:
+                raise ConfigError("Values with commas between them make a sweep: add -m first.")
+            _check_count(parsed)
+            (batch,) = BasicSweeper.split_arguments(parsed, None)
+            return [Composed(list(job), _plain(self._compose(job, RunMode.RUN))) for job in batch]
+
+    @property
+    def has_launcher(self) -> bool:
+        return not self.root.hydra.launcher._target_.endswith("BasicLauncher")
+
+    def jobs_at_once(self, jobs: int) -> int:
+        """How many jobs the launcher runs together on this machine."""
+        launcher = self.root.hydra.launcher
+        if launcher._target_.endswith("LocalLauncher"):
+            return jobs
+        limit = launcher.get("n_jobs", 1) if "n_jobs" in launcher else 1
+        return min(jobs, limit if limit > 0 else os.cpu_count() or 1)
+
+    def groups(self) -> dict[str, list[str]]:
+        """Each group's options, with the chosen one first."""
+        chosen = {"basis/family": "spline"} | {
+            k: v for k, v in self.root.hydra.runtime.choices.items() if v
+        }
+        return {
+            group: sorted(
+                self.loader.get_group_options(group), key=lambda o: o != chosen.get(group)
+            )
+            for group in (*GROUP_FOLDERS.values(), "experiment")
+        }
+
+    def launch(self, work: Callable[[int], R], jobs: Sequence[Composed], folder: Path) -> list[R]:
+        """Run `work` on each job's number through the chosen launcher, whose files go in `folder`."""
+        self.root.hydra.sweep.dir, self.root.hydra.sweep.subdir = str(folder), "."
+        places = [f"hydra.sweep.dir='{folder}'", "hydra.sweep.subdir=."]
+        self.root.hydra.overrides.hydra.extend(places)
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=HydraContext(self.loader, Callbacks()),
+            task_function=lambda _: work(int(HydraConfig.get().job.num)),
+            config=self.root,
+        )
+        returned = launcher.launch([job.overrides for job in jobs], initial_job_idx=0)
+        return [job.return_value for job in returned]
+
+    def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
+        return self.loader.load_configuration(self.name, list(overrides), mode)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except MissingConfigException as error:
+            group, _, option = (error.missing_cfg_file or "").rpartition("/")
+            known = self.loader.get_group_options(group)
+            raise ConfigError(
+                f'{group or "--config-name"}: no option "{option}". {suggestion(option, known)}'
+            ) from None
+        except MissingMandatoryValue as error:
+            raise ConfigError(f"{error.full_key}: this setting needs a value.") from None
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            if isinstance(error, ConfigError):
+                raise
+            causes = (str(one) for one in (error, error.__cause__) if one)
+            message = " ".join(re.split(r"\n\s*(?:See http|full_key)", text)[0] for text in causes)
+            raise ConfigError(readable(message.replace("++", ""))) from None
+
+
+def as_yaml(config: dict[str, Any]) -> str:
+    """A config that Hydra reads back as it is."""
+
+    def literal(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: literal(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [literal(item) for item in value]
+        return escaped(value) if isinstance(value, str) else value
+
+    return str(safe_dump(literal(config), allow_unicode=True, sort_keys=False))
+
+
+def _raw(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=False)
+
+
+def _plain(config: DictConfig) -> dict[str, Any]:
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return dict(restored(OmegaConf.to_container(own, resolve=True, throw_on_missing=True)))
+
+
+def _check_count(overrides: Sequence[Any]) -> None:
+    count = 1
+    for override in overrides:
+        if override.is_discrete_sweep():
+            count *= sum(
+                1 for _ in zip(override.sweep_iterator(), range(MAX_JOBS + 1), strict=False)
+            )
+    if count > MAX_JOBS:
+        raise ConfigError(f"The sweep has more than {MAX_JOBS:,} jobs, which is the limit.")
+
+
+def _offer_plugins() -> None:
+    """Let `loss=mine` choose an installed component that brought no YAML file."""
+    for group, folder in GROUP_FOLDERS.items():
+        for kind in options(group):
+            if not (CONF / folder / f"{kind}.yaml").is_file():
+                ConfigStore.instance().store(kind, {"kind": kind}, group=folder)
+
+
+def _check_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise ConfigError(f"--config-dir: there is no folder {folder}.")
+    for built_in in CONF.rglob("*.yaml"):
+        own = folder / built_in.relative_to(CONF)
+        if own.is_file() and own.resolve() != built_in:
+            print(f"Warning: {own} is ignored, as a built-in file has its name.", file=sys.stderr)

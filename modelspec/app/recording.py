@@ -1,0 +1,68 @@
+"""A fitted model as an MLflow run, from the command line and from Python alike."""
+
+from pathlib import Path
+from typing import Any
+
+from modelspec.app.tracking import Entry, Tracking
+from modelspec.app.tracking.entry import MODEL_FILE
+from modelspec.data.tables import write_table
+from modelspec.machine.disk import write_atomically
+from modelspec.model import Model
+
+__all__ = ["MODEL_FILE", "entry_of", "log", "write_coefficients"]
+
+
+def log(model: Model, name: str | None = None, **tracking: Any) -> str:
+    """Log a fitted model to the store that the command line uses, and return the run's id.
+
+    `tracking` has the keys of the config: `dir`, `uri` and `experiment`.
+    """
+    from modelspec.app.pictures import save_pictures
+
+    store = Tracking.resolve(tracking, "tracking")
+    store = store.but(dir=str(Path(store.dir).resolve()))
+    name = name or f"{model.config['basis']['kind']}-{model.config['loss']['kind']}"
+    folder = store.new_folder(name)
+    model.save(folder / MODEL_FILE)
+    write_atomically(folder / "report.txt", f"{model}\n")
+    write_coefficients(model, folder)
+    save_pictures(model, None, None, folder)
+    return store.log(entry_of(model, name, folder, model.config))
+
+
+def entry_of(
+    model: Model,
+    name: str,
+    folder: Path,
+    params: dict[str, Any],
+    dataset: str = "",
+    digest: str = "",
+) -> Entry:
+    account = model.account
+    tables = {
+        "coefficients": [{"term": k, "coefficient": v} for k, v in model.coefficients.items()],
+        "terms": [term.plain() for term in account.terms],
+        "candidates": account.ranking,
+    }
+    return Entry(
+        name,
+        folder,
+        params=params,
+        metrics=dict(model.metrics),
+        curves=account.curves,
+        tags={
+            "generalization_error": model.assessment.meaning or "not measured",
+            "model": account.title,
+            "solver": account.solver,
+            "target": model.schema.target.name,
+        },
+        tables={title: rows for title, rows in tables.items() if rows},
+        dataset=dataset,
+        digest=digest,
+    )
+
+
+def write_coefficients(model: Model, folder: Path) -> None:
+    import pandas as pd
+
+    write_table([pd.DataFrame(model.coefficient_table())], folder / "coefficients.csv")

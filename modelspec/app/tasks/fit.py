@@ -1,0 +1,77 @@
+"""`task=fit`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from modelspec.api import fit_dataset
+from modelspec.app.composing import as_yaml
+from modelspec.app.job import Job, Result, Task
+from modelspec.app.recording import MODEL_FILE, entry_of, write_coefficients
+from modelspec.app.report import report
+from modelspec.data.dataset import Dataset
+from modelspec.errors import ConfigError
+from modelspec.machine.cores import blas_for
+from modelspec.machine.disk import write_atomically
+from modelspec.model import Model, load
+
+
+class Fit(Task, kind="fit"):
+    """Fit a model, measure its held-out error, save it, and log the run."""
+
+    is_logged = True
+
+    def run(self, job: Job) -> Result:
+        if getattr(job.data, "test_path", None) and job.evaluation.kind != "auto":
+            raise ConfigError(
+                f"evaluation={job.evaluation.kind} would ignore data.test_path. Drop one."
+            )
+        spec = job.specification
+        with blas_for():
+            dataset = job.data.load(spec.needs)
+            model = fit_dataset(spec, dataset)
+            metrics = dict(model.metrics)
+        folder = job.tracking.new_folder(job.run_name)
+        model.save(folder / MODEL_FILE)
+        config = job.shown(model.config)
+        write_atomically(folder / "resolved.yaml", as_yaml(config))
+        params, digest = job.params(model.config), job.data.digest(dataset)
+        return Result(
+            text=report(model, dataset, folder),
+            record=_record(model, dataset, config, folder) | {"digest": digest},
+            entry=entry_of(model, job.run_name, folder, params, dataset.name, digest),
+            finish=partial(write_coefficients, model, folder),
+            draw=partial(_draw, model, dataset, folder),
+            measure=spec.for_target(model.schema.target).loss.simplest().measure,
+            metrics=metrics,
+        )
+
+    def illustrate(self, job: Job, folder: Path) -> list[Path]:
+        return _draw(load(folder / MODEL_FILE), job.data.load(job.needs), folder)
+
+
+def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    account, assessment = model.account, model.assessment
+    return {
+        "model": str(folder / MODEL_FILE),
+        "config": config,
+        "solver": account.solver,
+        "rows": account.rows | {"left_out": account.left_out, "filled": account.filled},
+        "inputs": [variable.name for variable in model.schema.inputs],
+        "coefficients": model.coefficients,
+        "metrics": dict(model.metrics),
+        "generalization_error_is": assessment.meaning,
+        "evaluation": assessment.title,
+        "worst": assessment.worst,
+        "terms": [term.plain() for term in account.terms],
+        "rank": account.rank,
+        "ranking": account.ranking,
+        "notes": dataset.notes + account.notes,
+    }
+
+
+def _draw(model: Model, dataset: Dataset, folder: Path) -> list[Path]:
+    from modelspec.app.pictures import save_pictures
+
+    truth = None if dataset.truth is None else dataset.truth.sample
+    return save_pictures(model, dataset.examples.sample, truth, folder)
