@@ -28,7 +28,7 @@ class Model:
     """f(x) = Σ αᵢ φᵢ(x), from `modelspec.fit` or `modelspec.load`.
 
     The held-out evaluation repeats the fit, so it runs only when something first needs it:
-    a held-out metric, an interval, or saving.
+    a held-out metric, an interval, a plot, or saving.
     """
 
     def __init__(
@@ -162,6 +162,12 @@ class Model:
         x = self.encode(X)
         centre = self.predictor.centre(self._scores(x))
         return self.schema.target.decode_range(*intervals.around(x, centre, level), centre)
+
+    def plot(self, X: Any = None, y: Any = None) -> Any:
+        """A matplotlib figure of the fit over these rows, the effects and the held-out errors."""
+        from modelspec.app.pictures import overview
+
+        return overview(self, X, y)
 
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON: plain data, which any later release reads."""

@@ -15,6 +15,7 @@ from modelspec.bases.families.spline import Spline
 from modelspec.bases.families.trigonometric import Harmonics
 from modelspec.bases.kernel.term import Centres
 from modelspec.bases.linear import Slopes
+from modelspec.bases.network.term import Units
 from modelspec.bases.product import Product
 from modelspec.bases.term import INTERCEPT, Gap, Intercept, Term
 from modelspec.data.schema import Variable
@@ -98,6 +99,8 @@ def _functions(term: Term, model: "Model") -> Iterator[tuple[str, Function]]:
                 yield name or INTERCEPT, [factor for name, factor in choice if name]
         case Centres():
             yield from zip(_names(term), _kernels(term, inputs), strict=True)
+        case Units():
+            yield from zip(_names(term), _units(term, inputs), strict=True)
         case _:
             yield from ((name, [{"kind": term.kind}]) for name in _names(term))
 
@@ -170,3 +173,20 @@ def _kernels(term: Centres, inputs: list[Variable]) -> Iterator[Function]:
             for v, value in zip(inputs, point, strict=True)
         }
         yield [shared | {"centre": centre}]
+
+
+def _units(term: Units, inputs: list[Variable]) -> Iterator[Function]:
+    """tanh(bias + Σ weightⱼ xⱼ). A category has a weight for each level, as [level, weight]."""
+    starts = np.cumsum(np.maximum(term.levels, 1))
+    for unit in term.hidden:
+        *parts, (bias,) = np.split(unit, starts)
+        weights: dict[str, Any] = {}
+        for variable, part, origin, spread in zip(
+            inputs, parts, term.origin, term.spreads, strict=True
+        ):
+            if variable.levels is None:
+                weights[variable.name] = float(part[0] / spread)
+                bias -= weights[variable.name] * origin
+            else:
+                weights[variable.name] = list(zip(variable.levels, part.tolist(), strict=True))
+        yield [{"kind": "tanh", "bias": float(bias), "weight": weights}]

@@ -20,6 +20,11 @@ def product(factors, X):
 def factor(f, X):
     if f["kind"] == "kernel":
         return kernel(f, X)
+    if f["kind"] == "tanh":
+        parts = [
+            X[n].map(dict(w)) if isinstance(w, list) else w * X[n] for n, w in f["weight"].items()
+        ]
+        return np.tanh(f["bias"] + sum(parts))
     x = X[f["input"]].to_numpy()
     match f["kind"]:
         case "power":
@@ -74,6 +79,7 @@ SPECIFICATIONS = {
     "spline": family("spline"),
     "spline tensor": family("spline", "tensor", size=4),
     "periodic spline": family("spline", period=6.3),
+    "network": {"basis": {"kind": "network", "units": 4}},
     "bumps": family("rbf"),
     "gaussian kernel": kernels("gaussian"),
     "additive kernel": kernels("matern", additive=True),
