@@ -21,7 +21,8 @@ from modelspec.machine.progress import progress
 STEPS_A_ROUND = 5
 FIRST_NOISE = 0.1
 LEAST_NOISE = 1e-12
-PRIOR_WEIGHTS = 0.01  # imagined in each group, so that no variance falls to zero for good
+PRIOR_WEIGHTS = 1e-6  # imagined in each group, so that no variance falls to zero for good
+NOISE_GROWTH = 2  # a round: units that a sudden decay flattens never recover
 CAUTION = 2  # units that seek out the noise absorb more of it than their linear model shows
 SETTLED = 3e-4  # a round's change in the cost
 LEAST_DAMPING, MOST_DAMPING = 1e-12, 1e12
@@ -118,7 +119,7 @@ class Descent:
         sizes = np.bincount(self.groups, self.theta**2)
         self.variances = (sizes + PRIOR_WEIGHTS * self.prior) / (self.freedom + PRIOR_WEIGHTS)
         spare = max(count - CAUTION * float(determined.sum()), 1)
-        self.noise = max(2 * error / spare, LEAST_NOISE)
+        self.noise = min(max(2 * error / spare, LEAST_NOISE), NOISE_GROWTH * self.noise)
 
 
 def _cholesky(curvature: Floats, diagonal: Floats) -> Floats | None:
