@@ -75,7 +75,8 @@ class Tuner:
         design, loss, rows = problem.design, problem.loss, problem.design.whole
         y = rows.y
         if not isinstance(loss, ResidualLoss):
-            y = np.where(y == y[0], 1.0, -1.0)
+            codes = np.unique(y, return_inverse=True)[1]
+            y = np.where(codes == np.bincount(codes, rows.w).argmax(), 1.0, -1.0)
         r, w = y, loss.squared_weights(rows.w)
         for _ in range(3):
             trust = loss.trust(r, rows.w)
