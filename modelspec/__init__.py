@@ -8,12 +8,31 @@ from modelspec.errors import ConfigError, DataError, ModelspecError, SolverError
 if TYPE_CHECKING:
     from modelspec.api import fit
     from modelspec.app.recording import log
+    from modelspec.estimators import Classifier, Regressor
     from modelspec.model import Model, load
 
-__all__ = ["ConfigError", "DataError", "Model", "ModelspecError", "SolverError", "fit", "load", "log"]
+__all__ = [
+    "Classifier",
+    "ConfigError",
+    "DataError",
+    "Model",
+    "ModelspecError",
+    "Regressor",
+    "SolverError",
+    "fit",
+    "load",
+    "log",
+]
 
 # Each is imported when first used, so that nobody waits for a library that they do not need.
-_HOMES = {"fit": "api", "Model": "model", "load": "model", "log": "app.recording"}
+_HOMES = {
+    "Classifier": "estimators",
+    "Regressor": "estimators",
+    "fit": "api",
+    "Model": "model",
+    "load": "model",
+    "log": "app.recording",
+}
 
 
 def __getattr__(name: str) -> Any:
