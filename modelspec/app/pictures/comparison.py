@@ -26,7 +26,7 @@ def compare(names: Sequence[str], values: Sequence[float | None], metric: str) -
     labels = [short(name, 70) for name in [*(name for name, _ in scored), *unscored][:MOST_RUNS]]
     sizes = [value for _, value in scored[:MOST_RUNS]]
     left, height = 0.4 + LETTER * max(map(len, labels), default=0), ROW * max(len(labels), 2)
-    figure = Sheet(figsize=(left + BARS + 0.4, height + 1.1), dpi=100)
+    figure = Sheet(figsize=(left + BARS + 0.4, height + 1.15), dpi=100)
     axes = sheet.add_axes(figure, left, 0.65, BARS, height)
     # One run that went wild must not shrink the others to nothing: its bar is cut short.
     longest = min(sizes[-1], 5 * sizes[(len(sizes) - 1) // 2] or sizes[-1]) if sizes else 0.0

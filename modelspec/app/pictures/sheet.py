@@ -23,7 +23,7 @@ Panel = Callable[[Axes], None]
 
 FIT, TRUTH, DATA = "#1f63b5", "#d9531e", "#3c4450"
 PALETTE = (FIT, TRUTH, "#2a9461", "#8d5bb8", "#c79a00", "#1aa3b8", "#d0508f", "#7a5238", "#6b7280")
-LEFT, RIGHT, BELOW, ABOVE = 0.95, 0.25, 0.8, 0.4
+LEFT, RIGHT, BELOW, ABOVE = 0.95, 0.25, 0.8, 0.48
 MOST_LABELS = 12
 
 
@@ -72,6 +72,7 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
     )
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=6)
+    axes.ticklabel_format(axis="y", scilimits=(-3, 6))  # longer numbers would reach the label
     # Given places spare matplotlib from measuring every tick to find them.
     axes.xaxis.set_label_coords(0.5, -0.33 / height)
     axes.yaxis.set_label_coords(-0.68 / width, 0.5)
@@ -79,7 +80,7 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
 
 
 def title(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", fontsize=11, y=1.02)
+    axes.set_title(text, loc="left", fontsize=11, y=1, pad=17)  # above a scale such as 1e7
 
 
 def legend(axes: Axes) -> None:
