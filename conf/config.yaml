@@ -7,6 +7,7 @@ defaults:
   - penalty: auto
   - solver: auto
   - evaluation: auto
+  - engine: auto
   - _self_
   - experiment: null
   - override hydra/hydra_logging: disabled

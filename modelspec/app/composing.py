@@ -39,8 +39,10 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf/config.yaml").is_file() else _PACKAGE.parent / "conf"
 GROUP_FOLDERS = {
     name: "basis/family" if name == "family" else name
-    for name in ("task", "data", "basis", "family", "loss", "penalty", "solver", "evaluation")
-}
+    for name in (
+        "task", "data", "basis", "family", "loss", "penalty", "solver", "evaluation", "engine"
+    )
+}  # fmt: skip
 MAX_JOBS = 10_000
 
 

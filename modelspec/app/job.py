@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from modelspec.app.tracking import Entry, Tracking
+from modelspec.data.engines import Adaptive, Engine
 from modelspec.data.sources import Source, Synthetic
 from modelspec.fitting.specification import Specification
 from modelspec.registry import Component, Record
@@ -51,6 +52,7 @@ class Task(Component, group="task"):
 class Job(Specification):
     task: Task = Field(default_factory=lambda: Task.resolve("fit"))
     data: Source = Field(default_factory=lambda: Synthetic())
+    engine: Engine = Field(default_factory=Adaptive)
     tracking: Tracking = Field(default_factory=lambda: Tracking())
     report: Literal["text", "json"] = "text"
     """`json` prints one object for each run, one a line, and nothing else."""

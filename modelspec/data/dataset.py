@@ -29,6 +29,10 @@ class Needs:
     classes: bool = False
     key: str | None = None
     key_is_group: bool = False
+    loss_degree: float = 2.0
+    """An error s times as large costs s to this power."""
+    worst_case: bool = False
+    """Whether the largest error alone counts."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Roles:
     weights: Variable | None = None
     key: Variable | None = None
     missing: Missing = "fill"
+
+    @property
+    def counted(self) -> list[Variable]:
+        """The variables that decide which rows are used, and which levels there are."""
+        inputs = [v for v in self.schema.inputs if v.levels is not None or self.missing != "fill"]
+        return [v for v in (self.schema.target, *inputs, self.weights, self.key) if v]
 
     def left_out(self, frame: Frame) -> dict[str, Mask]:
         """The rows that are not used, each under its first reason."""
@@ -95,9 +105,11 @@ class Dataset:
     read: int
     left_out: Mapping[str, int]
     notes: list[str] = field(default_factory=list)
-    lines: Integers | None = None
+    lines: Integers | range | None = None
     test: "Dataset | None" = None
     truth: Examples | None = None
+    is_relative: bool = False
+    """Whether the weights make the fit minimise relative error."""
 
     @property
     def schema(self) -> Schema:
@@ -145,9 +157,14 @@ def assign_roles(
     return Roles(schema, weights, key, missing)
 
 
-def build(roles: Roles, frames: Shards[Frame], name: str, seed: int) -> Dataset:
-    """Find each category's levels in one pass, and encode the rows."""
-    counts, labels = _census(roles, frames, name)
+def build(
+    roles: Roles, frames: Shards[Frame], name: str, seed: int, narrow: Shards[Frame] | None = None
+) -> Dataset:
+    """Find each category's levels in one pass, and encode the rows.
+
+    `narrow` has the same rows, with no more columns than `roles.counted` read.
+    """
+    counts, labels = _census(roles, narrow or frames, name)
 
     def leveled(variable: Variable) -> Variable:
         if variable.levels is None:

@@ -5,9 +5,11 @@ cluster differ only in the `Runner`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
+from operator import iadd
+from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from modelspec.limits import fits_in_memory
@@ -21,10 +23,22 @@ Step = Callable[[Any], Iterable[Any]]
 
 
 class Runner:
-    """Runs passes in this process, and keeps blocks in its memory."""
+    """Runs passes in this process, and keeps blocks in its memory.
+
+    A source is any iterable of blocks, so a runner may join or divide sources as suits it.
+    """
+
+    kind = "memory"
+
+    def __init__(self) -> None:
+        self.passes, self.seconds = 0, 0.0
+
+    def usage(self) -> dict[str, Any]:
+        """What the passes have cost so far."""
+        return {"kind": self.kind, "passes": self.passes, "seconds": self.seconds}
 
     def run(self, task: Callable[[Any], S], sources: Sequence[Any]) -> Iterable[S]:
-        """The task's result for each source, in order."""
+        """The task's results, which together cover the sources in their order."""
         if len(sources) == 1:
             return [task(sources[0])]
         return progress(in_threads(task, sources), "Passing over the rows", len(sources))
@@ -38,7 +52,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Shards(Generic[T]):
-    """Sources, and the steps that turn each into blocks. Nothing runs until a pass asks."""
+    """Sources, and the steps that their blocks go through. Nothing runs until a pass asks."""
 
     runner: Runner
     sources: Sequence[Any]
@@ -46,7 +60,7 @@ class Shards(Generic[T]):
 
     @property
     def is_kept(self) -> bool:
-        return self.steps == (iter,)
+        return not self.steps
 
     def map(self, change: Callable[[T], U]) -> "Shards[U]":
         return self.flat_map(partial(_alone, change))
@@ -57,20 +71,23 @@ class Shards(Generic[T]):
     def kept(self, nbytes: float) -> "Shards[T]":
         """The same blocks, computed once if the runner has room for them."""
         sources = self.runner.keep(partial(_block_list, self.steps), self.sources, nbytes)
-        return self if sources is None else replace(self, sources=sources, steps=(iter,))
+        return self if sources is None else Shards(self.runner, sources)
 
     def reduce(self, summarise: Callable[[T], S], merge: Callable[[S, S], S] | None = None) -> S:
         """One pass. Summaries add up by default, tuples entry by entry. Raises `NoRows`."""
         merge = merge or add
         task = partial(_summary, self.steps, summarise, merge)
+        self.runner.passes += 1
+        started = perf_counter()
         summaries = _merged(merge, chain.from_iterable(self.runner.run(task, self.sources)))
+        self.runner.seconds += perf_counter() - started
         if not summaries:
             raise NoRows
         return summaries[0]
 
     def collect(self, pick: Callable[[T], S]) -> list[S]:
         """One pass that returns what is picked from each block, in order."""
-        return self.reduce(partial(_alone, pick))
+        return self.reduce(partial(_alone, pick), iadd)
 
 
 class NoRows(Exception):
@@ -78,7 +95,7 @@ class NoRows(Exception):
 
 
 def in_memory(*blocks: T) -> Shards[T]:
-    return Shards(Runner(), [[block] for block in blocks], (iter,))
+    return Shards(Runner(), [[block] for block in blocks])
 
 
 def add(left: Any, right: Any) -> Any:
@@ -90,7 +107,7 @@ def _alone(change: Callable[[T], S], block: T) -> list[S]:
 
 
 def _blocks(steps: Sequence[Step], source: Any) -> Iterator[Any]:
-    blocks: Iterator[Any] = iter([source])
+    blocks: Iterator[Any] = filter(len, source)
     for step in steps:
         blocks = filter(len, chain.from_iterable(map(step, blocks)))
     return blocks

@@ -60,6 +60,12 @@ def share_cores(jobs: int) -> Iterator[None]:
         yield
 
 
+def own_cores() -> int:
+    """The cores that this process may use, within any limit that it was started under."""
+    with blas_for():
+        return max(_threads_found, default=os.cpu_count() or 1)
+
+
 def _apply_requests() -> None:
     threaded = any(_requests) or not _requests
     for library, found in zip(_libraries(), _threads_found, strict=True):

@@ -27,8 +27,7 @@ class Fit(Task, kind="fit"):
                 f"evaluation={job.evaluation.kind} would ignore data.test_path. Drop one."
             )
         spec = job.specification
-        with blas_for():
-            dataset = job.data.load(spec.needs)
+        with blas_for(), job.engine.open(job.data, spec.needs) as dataset:
             model = fit_dataset(spec, dataset)
             metrics = dict(model.metrics)
         folder = job.tracking.new_folder(job.run_name)
@@ -47,7 +46,8 @@ class Fit(Task, kind="fit"):
         )
 
     def illustrate(self, job: Job, folder: Path) -> list[Path]:
-        return _draw(load(folder / MODEL_FILE), job.data.load(job.needs), folder)
+        with job.engine.open(job.data, job.needs) as dataset:
+            return _draw(load(folder / MODEL_FILE), dataset, folder)
 
 
 def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -56,6 +56,7 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
         "model": str(folder / MODEL_FILE),
         "config": config,
         "solver": account.solver,
+        "engine": dataset.examples.blocks.runner.usage(),
         "rows": account.rows | {"left_out": account.left_out, "filled": account.filled},
         "inputs": [variable.name for variable in model.schema.inputs],
         "coefficients": model.coefficients,

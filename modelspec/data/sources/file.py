@@ -1,20 +1,26 @@
 """Measurements in a file."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from modelspec.data.dataset import Dataset, Missing, Needs, assign_roles, build, cut
+from modelspec.data.dataset import Dataset, Missing, Needs, Roles, assign_roles, build
 from modelspec.data.frames import Frame
 from modelspec.data.schema import Schema, Variable
+from modelspec.data.shards import Runner
+from modelspec.data.sources.scan import Scan, WholeScan
 from modelspec.data.sources.source import Source
-from modelspec.data.tables import Dialect, Table, read_table
+from modelspec.data.tables import Dialect, Table
 from modelspec.data.tables.dialect import Texts
 from modelspec.errors import ConfigError
+from modelspec.limits import fits_in_memory
+
+ROOM_PER_CELL = 80  # bytes: twice what a cell takes as it is read, typed, encoded and expanded
+MOST_BYTES_HASHED = 256e6
 
 # YAML reads a column named 2020 as a number.
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
@@ -34,7 +40,7 @@ class File(Source, Dialect, kind="file"):
     weights: Text | None = None
     """A column or a formula. A weight counts as repeats of its row."""
     missing: Missing = "fill"
-    """For a missing input: `fill` it with the median and fit an offset, `drop` the row, or `error`."""
+    """For a missing input: `fill` in the median and fit an offset, `drop` the row, or `error`."""
     test_path: Text | None = None
     """A second file with the same columns, whose rows give the held-out error."""
 
@@ -43,16 +49,66 @@ class File(Source, Dialect, kind="file"):
         return self.but(**{k: str(folder / Path(p).expanduser()) for k, p in paths.items() if p})
 
     def load(self, needs: Needs) -> Dataset:
+        return self._read(needs, None)
+
+    def stream(self, needs: Needs, runner: Runner) -> Dataset:
+        from modelspec.data.tables.reading import how_to_convert
+
+        if not self._is_parquet(path := Path(self.path)):
+            raise ConfigError(
+                f"engine={runner.kind} reads Parquet, which {path.name} is not. "
+                f"{how_to_convert(path)}"
+            )
+        return self._read(needs, runner)
+
+    def is_better_streamed(self) -> bool:
+        from modelspec.data.tables.cells import Origin
+        from modelspec.data.tables.parquet import count_cells
+
+        if not self._is_parquet(Path(self.path)):
+            return False
+        paths = filter(self._is_parquet, (Path(p) for p in (self.path, self.test_path) if p))
+        cells = sum(count_cells(Origin(path, self, ())) for path in paths)
+        return not fits_in_memory(ROOM_PER_CELL * cells)
+
+    def digest(self, dataset: Dataset) -> str:
+        """Of large Parquet data only each file's end is hashed, where its footer sums it up."""
+        path, total = Path(self.path), hashlib.sha256()
+        parts = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+        sizes = [part.stat().st_size for part in parts]
+        share = min(1, MOST_BYTES_HASHED / sum(sizes)) if self._is_parquet(path) else 1
+        for part, size in zip(parts, sizes, strict=True):
+            with part.open("rb") as stream:
+                stream.seek(int(size * (1 - share)))
+                hashlib.file_digest(stream, lambda: total)
+        return total.hexdigest()[:16]
+
+    def dialect_for(self, schema: Schema) -> Dialect:
+        """How to read more rows for a fitted schema: its categories stay categories."""
+        labels = [v.name for v in (*schema.inputs, schema.target) if _has_words(v)]
+        return self.but(categories=(*(self.categories or ()), *labels))
+
+    def _read(self, needs: Needs, runner: Runner | None) -> Dataset:
         name = Path(self.path).name
         mentions = [self.target, *(self.inputs or ()), self.weights, needs.key]
-        table = read_table(Path(self.path), self, mentions=[text for text in mentions if text])
+        scan = self._scan(Path(self.path), self, [text for text in mentions if text], runner)
+        roles, notes = self._roles(scan, needs, name)
+        used = columns_of([roles.schema.target, *roles.schema.inputs, roles.weights, roles.key])
+        narrow = scan.frames(columns_of(roles.counted))
+        dataset = build(roles, scan.frames(used), name, needs.seed, narrow)
+        dataset = dataset.but(notes=scan.notes + notes, lines=scan.lines)
+        if self.test_path:
+            return dataset.but(test=self._test_rows(dataset, Path(self.test_path), runner))
+        return dataset
+
+    def _roles(self, scan: Scan, needs: Needs, name: str) -> tuple[Roles, list[str]]:
         if not self.target:
             raise ConfigError(
-                f"data.target: name the column to predict. {name} has: {', '.join(table.names)}."
+                f"data.target: name the column to predict. {name} has: {', '.join(scan.names)}."
             )
 
         def find(text: str, setting: str) -> Variable:
-            return Variable.find(text, table.names, setting, name)
+            return Variable.find(text, scan.names, setting, name)
 
         target = find(self.target, "data.target")
         weights = find(self.weights, "data.weights") if self.weights else None
@@ -61,58 +117,62 @@ class File(Source, Dialect, kind="file"):
         if self.inputs is None:
             excluded += [target, *([key] if key and needs.key_is_group else [])]
             excluded += [weights] if weights and not weights.formula else []
-            inputs, notes = _default_inputs(table, excluded)
+            taken = columns_of(excluded)
+            inputs = [Variable(name=column) for column in scan.names if column not in taken]
         else:
-            inputs, notes = [find(text, "data.inputs") for text in self.inputs], []
+            inputs = [find(text, "data.inputs") for text in self.inputs]
             inputs = [variable for variable in inputs if variable not in excluded]
-        used = [variable for variable in (target, *inputs, weights, key) if variable]
-        frame = frame_of(table, used, name)
-        roles = assign_roles(frame, needs, target, inputs, weights, key, self.missing)
-        dataset = build(roles, cut(frame), name, needs.seed)
-        dataset = dataset.but(notes=table.notes + notes, lines=table.lines)
-        return (
-            dataset.but(test=self._test_rows(dataset, Path(self.test_path)))
-            if self.test_path
-            else dataset
+        preview = scan.preview(columns_of([target, *inputs, weights, key]))
+        inputs, notes = _informative(inputs, preview) if self.inputs is None else (inputs, [])
+        used = columns_of([target, *inputs, weights, key])
+        # Only the columns' types count here, so they need not be equally long.
+        head = Frame(
+            {column: preview[column].column(column) for column in used}, np.arange(0), name
         )
+        return assign_roles(head, needs, target, inputs, weights, key, self.missing), notes
 
-    def digest(self, dataset: Dataset) -> str:
-        path, total = Path(self.path), hashlib.sha256()
-        for part in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if part.is_file():
-                with part.open("rb") as stream:
-                    hashlib.file_digest(stream, lambda: total)
-        return total.hexdigest()[:16]
+    def _test_rows(self, dataset: Dataset, path: Path, runner: Runner | None) -> Dataset:
+        schema = dataset.schema
+        used = columns_of([*schema.inputs, schema.target, dataset.roles.weights])
+        scan = self._scan(path, self.dialect_for(schema), used, runner)
+        test = dataset.alike(scan.frames(used), path.name)
+        dataset.notes.extend(f"in {path.name}, {note}" for note in scan.notes)
+        return test.but(lines=scan.lines)
 
-    def dialect_for(self, schema: Schema) -> Dialect:
-        """How to read more rows for a fitted schema: its categories stay categories."""
-        labels = [v.name for v in (*schema.inputs, schema.target) if _has_words(v)]
-        return self.but(categories=(*(self.categories or ()), *labels))
+    def _scan(
+        self, path: Path, dialect: Dialect, mentions: Sequence[str], runner: Runner | None
+    ) -> Scan:
+        if runner and self._is_parquet(path):
+            from modelspec.data.sources.parquet_scan import ParquetScan
 
-    def _test_rows(self, dataset: Dataset, path: Path) -> Dataset:
-        schema, weights = dataset.schema, dataset.roles.weights
-        used = [*schema.inputs, schema.target, *([weights] if weights else [])]
-        mentions = [column for variable in used for column in variable.columns]
-        table = read_table(path, self.dialect_for(schema), mentions=mentions)
-        test = dataset.alike(cut(frame_of(table, used, path.name)), path.name)
-        dataset.notes.extend(f"in {path.name}, {note}" for note in table.notes)
-        return test.but(lines=table.lines)
+            return ParquetScan(path, dialect, mentions, runner)
+        return WholeScan(path, dialect, mentions)
+
+    def _is_parquet(self, path: Path) -> bool:
+        from modelspec.data.tables.cells import Origin
+        from modelspec.data.tables.reading import format_of
+
+        return format_of(Origin(path, self, ())) == "parquet"
 
 
 def frame_of(table: Table, variables: Sequence[Variable], origin: str) -> Frame:
     """The columns that these variables read."""
-    names = dict.fromkeys(column for variable in variables for column in variable.columns)
-    columns = {name: table.column(name) for name in names}
+    columns = {name: table.column(name) for name in columns_of(variables)}
     return Frame(columns, np.arange(len(table)), origin, table.lines)
+
+
+def columns_of(variables: Sequence[Variable | None]) -> list[str]:
+    return list(dict.fromkeys(column for v in variables if v for column in v.columns))
 
 
 def _has_words(variable: Variable) -> bool:
     return any(isinstance(level, str) for level in variable.levels or [])
 
 
-def _default_inputs(table: Table, excluded: list[Variable]) -> tuple[list[Variable], list[str]]:
-    taken = {column for variable in excluded for column in variable.columns}
-    reasons = {name: table.uninformative(name) for name in table.names if name not in taken}
-    inputs = [Variable(name=name) for name, reason in reasons.items() if not reason]
+def _informative(
+    columns: list[Variable], preview: Mapping[str, Table]
+) -> tuple[list[Variable], list[str]]:
+    reasons = {v.name: preview[v.name].uninformative(v.name) for v in columns}
+    inputs = [variable for variable in columns if not reasons[variable.name]]
     left_out = [f'"{name}" ({reason})' for name, reason in reasons.items() if reason]
     return inputs, [f"left out {', '.join(left_out)}"] if left_out else []

@@ -2,16 +2,30 @@
 
 import hashlib
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from modelspec.data.dataset import Dataset, Needs
+from modelspec.data.rows import Examples
+from modelspec.data.shards import Runner
 from modelspec.registry import Component
 
 
 class Source(Component, group="data"):
     @abstractmethod
     def load(self, needs: Needs) -> Dataset: ...
+
+    def stream(self, needs: Needs, runner: Runner) -> Dataset:
+        """The same rows, with `runner` making the passes. Generated rows are made here first."""
+        dataset = self.load(needs)
+        nbytes = 8.0 * dataset.read * (len(dataset.schema.inputs) + 4)
+        blocks = replace(dataset.examples.blocks, runner=runner).kept(nbytes)
+        return dataset.but(examples=Examples(blocks, dataset.examples.seed))
+
+    def is_better_streamed(self) -> bool:
+        """Whether it can be read in blocks, and would crowd the memory if it were not."""
+        return False
 
     def anchored(self, folder: Path) -> Self:
         """With its relative paths made absolute, so that a job may run anywhere."""

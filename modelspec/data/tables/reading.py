@@ -37,7 +37,7 @@ def read_chunks(
     path: Path, dialect: Dialect, mentions: Sequence[str], rows: int
 ) -> Iterator[Table]:
     origin = Origin(path, dialect, mentions)
-    if _format(origin) == "workbook":
+    if format_of(origin) == "workbook":
         _require_room(origin)
     blocks = _blocks(origin)
     first = next(blocks)
@@ -55,7 +55,7 @@ def _blocks(origin: Origin) -> Iterator[Block]:
         "parquet": parquet.read_parquet,
     }
     names: dict[int, str] = {}
-    for header, block in sources[_format(origin)](origin):
+    for header, block in sources[format_of(origin)](origin):
         if len(block):
             names = names or name_columns(origin, header, block)
             yield Block(
@@ -65,7 +65,7 @@ def _blocks(origin: Origin) -> Iterator[Block]:
         raise origin.error("the table has column names but no rows.")
 
 
-def _format(origin: Origin) -> str:
+def format_of(origin: Origin) -> str:
     """Programs export text under any name, so a file's first bytes have the last word."""
     path = origin.path
     try:
@@ -87,8 +87,15 @@ def _format(origin: Origin) -> str:
     return "workbook" if is_packed and path.suffix.lower() in sheets.SUFFIXES else "text"
 
 
+def how_to_convert(path: Path) -> str:
+    return (
+        "Convert it to Parquet, which is read in blocks: "
+        f"duckdb -c \"COPY (FROM '{path}') TO 'table.parquet'\""
+    )
+
+
 def _require_room(origin: Origin) -> None:
-    match _format(origin):
+    match format_of(origin):
         case "parquet":
             size = MEMORY_PER_PARQUET_CELL * parquet.count_cells(origin)
             alternative = "Use engine=stream, which reads it in blocks."
@@ -97,8 +104,5 @@ def _require_room(origin: Origin) -> None:
             alternative = "Save the sheet as CSV."
         case _:
             size = MEMORY_PER_TEXT_BYTE * text_size(origin)
-            alternative = (
-                "Convert it to Parquet, which is read in blocks: "
-                f"duckdb -c \"COPY (FROM '{origin.path}') TO 'table.parquet'\""
-            )
+            alternative = how_to_convert(origin.path)
     require_memory(size, f"Reading {origin.path.name}", alternative)

@@ -1,0 +1,2 @@
+# Read the rows once, and keep them.
+kind: memory

@@ -1,0 +1,84 @@
+"""Starting or joining a Dask cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import PositiveFloat, PositiveInt
+
+from modelspec.data.dataset import Dataset, Needs
+from modelspec.data.engines.engine import Engine
+from modelspec.data.engines.remote import ClusterError, Remote
+from modelspec.data.sources import Source
+from modelspec.errors import ConfigError
+from modelspec.machine.cores import own_cores
+
+LOOPBACK = "127.0.0.1"
+DASK_SETTINGS = {
+    # Generated rows, or a large basis, do travel with their tasks.
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    # Dask's own make the allocator return each block's memory to the system, which is slow.
+    "distributed.nanny.pre-spawn-environ": {},
+}
+
+
+class Dask(Engine, kind="dask"):
+    """Workers read and keep their own shards, and send back summaries."""
+
+    address: str | None = None
+    """A scheduler, such as tcp://head:8786. By default a cluster is started on this machine."""
+    workers: PositiveInt | None = None
+    """How many to start, by default one for each core. With an address, how many to wait for."""
+    timeout: PositiveFloat = 5
+    """The seconds to wait for the scheduler."""
+    patience: PositiveFloat = 30
+    """The seconds to wait for workers: at the start, and when all have died."""
+
+    @contextmanager
+    def open(self, source: Source, needs: Needs) -> Iterator[Dataset]:
+        try:
+            import dask
+            import distributed  # noqa: F401
+        except ImportError:
+            raise ConfigError("engine=dask needs Dask: pip install 'modelspec[dask]'") from None
+        with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
+            address = self.address or stack.enter_context(self._local_cluster())
+            runner = Remote(stack.enter_context(self._connect(address)), self.patience)
+            runner.await_workers(self.workers or 1)
+            yield source.stream(needs, runner)
+
+    @contextmanager
+    def _local_cluster(self) -> Iterator[str]:
+        from distributed import LocalCluster
+
+        with (
+            TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+            LocalCluster(
+                n_workers=self.workers or own_cores(),
+                threads_per_worker=1,
+                host=LOOPBACK,
+                dashboard_address=None,
+                # Even with no dashboard, a scheduler serves HTTP, and would take port 8787.
+                scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
+                local_directory=scratch,
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+        ):
+            yield cluster.scheduler_address
+
+    def _connect(self, address: str) -> Any:
+        from distributed import Client
+
+        try:
+            return Client(address, timeout=self.timeout, set_as_default=False)
+        except (ValueError, TypeError):
+            raise ConfigError(
+                f"engine.address: got {address!r}; give one such as tcp://head:8786."
+            ) from None
+        except OSError:
+            raise ClusterError(
+                f"engine.address: cannot reach a Dask scheduler at {address} within "
+                f"{self.timeout:g} s. Check the address, or leave it out for a local cluster."
+            ) from None
