@@ -20,7 +20,7 @@ def report(model: Model, dataset: Dataset, folder: Path) -> str:
         ("Read", [_reading(model, dataset)]),
         ("Model", [account.title, *describe(model)]),
         ("Choice", _ranking(account.ranking)),
-        ("Error", _errors(model)),
+        ("Error", _errors(model, dataset.is_relative)),
         ("Worst", [_row(row) for row in model.assessment.worst] if dataset.truth is None else []),
         ("Solver", [solved]),
         ("Note", account.notes),
@@ -57,7 +57,7 @@ def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
     return columns([["", "held-out loss", "rows", "freedom", ""], *rows]) if ranking else []
 
 
-def _errors(model: Model) -> list[str]:
+def _errors(model: Model, is_relative: bool) -> list[str]:
     metrics, assessment = model.metrics, model.assessment
     measures = (
         {"error": "wrong labels"}
@@ -68,6 +68,8 @@ def _errors(model: Model) -> list[str]:
         measures["loss"] = "mean loss"
     if model.schema.target.formula:
         measures["relative_mean"] = "mean relative"
+    if is_relative:
+        measures["relative_max"] = "largest relative"
     sides = {"test": "held out", "constant": "constant model"} if assessment.title else {}
     sides["train"] = "training"
     rows = [["", *sides.values()]]

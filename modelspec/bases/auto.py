@@ -9,6 +9,7 @@ from modelspec.bases.basis import Basis, Learned, Training
 from modelspec.bases.kernel.basis import TUNING_ROWS, Kernel
 from modelspec.bases.linear import Linear
 from modelspec.bases.products import Additive, Tensor
+from modelspec.bases.sum import Sum
 from modelspec.objective.losses import L2
 
 OPERATIONS = 3e12  # what a budget of 1 buys: about a minute on two cores
@@ -30,13 +31,17 @@ class Auto(Basis, kind="auto"):
         rows, inputs = training.extent.count, len(training.axes)
         allowance = self.budget * OPERATIONS
         kernel = Kernel(inputs=self.inputs, centers=self._centres(training))
-        tuning = 60.0 * min(rows, TUNING_ROWS) ** 3
+        tuning = 40.0 * min(rows, TUNING_ROWS) ** 3
         options: list[tuple[Basis, float]] = [(Additive(inputs=self.inputs), rows * 200.0**2)]
         if 0 < comb(inputs, 2) <= MOST_PAIRS:
             options.append((Tensor(inputs=self.inputs, interactions=2), 50 * 800.0**3))
         options.append((kernel, tuning))
         if inputs > 1:
             options.append((kernel.but(additive=True), tuning))
+        if inputs > 1 and rows <= TUNING_ROWS:
+            # A second kernel, with widths of its own, picks up what acts on a finer scale.
+            terms: dict[str, Basis] = {"main": kernel.but(additive=True), "detail": kernel}
+            options.append((Sum(inputs=self.inputs, terms=terms), 3 * tuning))
         chosen: list[Basis] = [Linear(inputs=self.inputs)]
         for basis, work in options:
             if work <= allowance:

@@ -47,6 +47,7 @@ class Training:
 
     `plain` asks for the scaled columns that users read in place of well-conditioned ones.
     `is_trial` allows a cheaper basis, because it is only to be compared with others.
+    Runs that are only planned have no targets, and a setting then keeps its first guess.
     In a sum, `prefix` starts each label, and `remainder` is what earlier terms leave unexplained.
     """
 
@@ -58,6 +59,7 @@ class Training:
     plain: bool
     seed: int
     is_trial: bool = False
+    has_targets: bool = True
     prefix: str = ""
     remainder: Floats | None = None
 

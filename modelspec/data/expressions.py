@@ -32,15 +32,17 @@ OPERATORS: dict[str, Callable[..., Floats]] = {
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 _NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*\()")
 
-_UNDO: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.exp,
-    "log1p": np.expm1,
-    "log2": np.exp2,
-    "log10": lambda value: 10**value,
-    "exp": np.log,
-    "sqrt": lambda value: np.maximum(value, 0) ** 2,
-    "cbrt": lambda value: value**3,
+_POSITIVE_PART = "((y + abs(y)) / 2)"
+_UNDO = {
+    "log": "exp(y)",
+    "log1p": "expm1(y)",
+    "log2": "2^y",
+    "log10": "10^y",
+    "exp": "log(y)",
+    "sqrt": f"{_POSITIVE_PART}^2",
+    "cbrt": "y^3",
 }
+_OPPOSITE = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def parse(formula: str) -> Expression:
 
     try:
         source = _NAME.sub(placeholder, formula).replace("^", "**").strip()
-        if "#" in source:  # Python would drop the rest as a comment
+        if "#" in source or "\0" in source:  # Python would drop a comment, and choke on a null
             raise SyntaxError
         return _convert(ast.parse(source, mode="eval").body, leaves, MAX_DEPTH)
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
@@ -108,24 +110,53 @@ def evaluate(expression: Expression, columns: Mapping[str, Floats]) -> Floats:
     return columns[expression] if isinstance(expression, str) else np.asarray(expression)
 
 
+def renamed(expression: Expression, name_of: Callable[[str], str]) -> Expression:
+    if isinstance(expression, Call):
+        return Call(expression.name, tuple(renamed(a, name_of) for a in expression.arguments))
+    return name_of(expression) if isinstance(expression, str) else expression
+
+
 def invert(expression: Expression, values: Floats) -> Floats | None:
     """The one column's values that give the formula these, or None if it cannot be undone."""
-    if not isinstance(expression, Call):
-        return values
+    if (steps := undoing(expression)) is None:
+        return None
+    for step in steps:
+        values = evaluate(step, {"y": values})
+    return values
+
+
+def undoing(expression: Expression) -> list[Expression] | None:
+    """Formulas of `y` that, applied in turn, lead from a formula's value back to its one column."""
     if len(columns_of(expression)) != 1:
         return None
-    first, last = expression.arguments[0], expression.arguments[-1]
-    with np.errstate(all="ignore"):
-        if expression.name in _UNDO:
-            return invert(first, _UNDO[expression.name](values))
-        if expression.name in FUNCTIONS or expression.name == "^":
+    steps = []
+    while isinstance(expression, Call):
+        if (step := _undo_outermost(expression)) is None:
             return None
-        if columns_of(first):
-            opposite = {"+": "-", "-": "+", "*": "/", "/": "*"}[expression.name]
-            return invert(first, OPERATORS[opposite](values, evaluate(last, {})))
-        known = evaluate(first, {})
-        undone = {"+": values - known, "-": known - values, "*": values / known}
-        return invert(last, undone.get(expression.name, known / values))
+        steps.append(step)
+        expression = next(filter(columns_of, expression.arguments))
+    return steps
+
+
+def _undo_outermost(call: Call) -> Expression | None:
+    if call.name in FUNCTIONS:
+        return parse(_UNDO[call.name]) if call.name in _UNDO else None
+    left, right = call.arguments
+    if columns_of(left):
+        known = float(evaluate(right, {}))
+        return _root(known) if call.name == "^" else Call(_OPPOSITE[call.name], ("y", known))
+    if call.name == "^":
+        return Call("/", (parse("log(y)"), Call("log", (left,))))
+    if call.name in "+*":
+        return Call(_OPPOSITE[call.name], ("y", left))
+    return Call(call.name, (left, "y"))
+
+
+def _root(power: float) -> Expression | None:
+    """A whole power takes negative numbers too, so most of them have no root to undo them."""
+    if power.is_integer():
+        return {-1: parse("1/y"), 1: "y", 3: parse("cbrt(y)")}.get(int(power))
+    return Call("^", (parse(_POSITIVE_PART), 1 / power))
 
 
 def _check_length(text: str, allowance: int = 1) -> None:
@@ -145,7 +176,7 @@ def _convert(node: ast.expr, leaves: Mapping[str, Expression], depth: int) -> Ex
         return _convert(child, leaves, depth - 1)
 
     match node:
-        case ast.Constant(value=int() | float() as number):
+        case ast.Constant(value=int() | float() as number) if number < np.inf:
             return float(number)
         case ast.Name(id=name) if name in leaves:
             return leaves[name]

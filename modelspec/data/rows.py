@@ -135,10 +135,13 @@ class Examples:
     def sample(self) -> Rows:
         """All the rows when they are few, else a seeded sample of `SAMPLE_ROWS`."""
         if len(self) <= SAMPLE_ROWS:
-            return Rows.join(self.blocks.collect(_whole))
+            return self.gathered()
         share = 1.05 * SAMPLE_ROWS / len(self)
         drawn = self.blocks.collect(partial(_drawn, share, self.seed))
         return Rows.join(drawn).some(SAMPLE_ROWS, self.seed)
+
+    def gathered(self) -> Rows:
+        return Rows.join(self.blocks.collect(_whole))
 
     def where(self, test: Callable[[Rows], Mask]) -> "Examples":
         return Examples(self.blocks.map(partial(_passing, test)), self.seed)

@@ -1,7 +1,8 @@
 """Prediction intervals from out-of-sample residuals.
 
 A small additive model of the residuals' size gives the local noise. The residuals divided by it
-are then alike everywhere, and their order statistics give the interval, as in conformal prediction.
+are then nearly alike, and their order statistics give the interval, as in conformal prediction.
+With enough rows these are taken in bands of the prediction, since the noise's shape may vary too.
 """
 
 import numpy as np
@@ -18,7 +19,9 @@ from modelspec.fitting.specification import Specification
 from modelspec.fitting.validation import leave_one_out_residuals
 from modelspec.registry import Record
 
-KEPT_RESIDUALS = 1_999
+KEPT_RESIDUALS = 5_000
+ROWS_A_BAND = 500
+MOST_BANDS = 10
 ROWS_FOR_LOCAL_NOISE = 50
 ROWS_AN_INPUT = 40
 MOST_LEVELS = 30
@@ -26,11 +29,13 @@ MOST_LEVELS = 30
 
 class Intervals(Record):
     """`noise` predicts the residuals' log size from the inputs and, last, the prediction, each
-    held within `low` and `high`. `ratios` are the sorted residuals over that size."""
+    held within `low` and `high`. A row of `ratios` has the sorted residuals over that size, for
+    the predictions near its entry in `bands`."""
 
     noise: Predictor | None
     low: Stored
     high: Stored
+    bands: Stored
     ratios: Stored
 
     def around(self, x: Floats, centre: Floats, level: float) -> tuple[Floats, Floats]:
@@ -39,7 +44,8 @@ class Intervals(Record):
             features = np.column_stack([x, centre])
             size = np.exp(self.noise.scores(np.clip(features, self.low, self.high))[:, 0])
         tail = (1 - level) / 2
-        below, above = -_upper(-self.ratios[::-1], tail), _upper(self.ratios, tail)
+        below = np.interp(centre, self.bands, [-_upper(-row[::-1], tail) for row in self.ratios])
+        above = np.interp(centre, self.bands, [_upper(row, tail) for row in self.ratios])
         return centre + size * below, centre + size * above
 
 
@@ -61,10 +67,17 @@ def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Interval
         left_out = leave_one_out_residuals(fitted.solved[0].tuned.problem)
         expected = sizes - np.nan_to_num(left_out) * fitted.solved[0].output.back[0, 0]
         noise, residuals = fitted.predictor, residuals / np.exp(expected)
-    if len(rows) > KEPT_RESIDUALS:
-        shares = np.arange(1, KEPT_RESIDUALS + 1) / (KEPT_RESIDUALS + 1)
-        residuals = np.quantile(residuals, shares)
-    return Intervals(noise=noise, low=low, high=high, ratios=np.sort(residuals))
+    count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND))
+    parts = np.array_split(centre.argsort(kind="stable"), count)
+    kept = min(len(rows) // count, KEPT_RESIDUALS // count)
+    shares = np.arange(1, kept + 1) / (kept + 1)
+    return Intervals(
+        noise=noise,
+        low=low,
+        high=high,
+        bands=np.array([np.median(centre[part]) for part in parts]),
+        ratios=np.array([np.quantile(residuals[part], shares, method="weibull") for part in parts]),
+    )
 
 
 def _noise_model(schema: Schema, rows: int) -> tuple[Schema, Additive]:

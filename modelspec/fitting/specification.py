@@ -11,7 +11,7 @@ from modelspec.data.schema import Variable
 from modelspec.errors import ConfigError
 from modelspec.fitting.evaluation import Evaluation, Suitable
 from modelspec.objective.constraints import Shape
-from modelspec.objective.losses import L2, Logistic, Loss, ResidualLoss
+from modelspec.objective.losses import L2, Linf, Logistic, Loss, ResidualLoss
 from modelspec.objective.penalties import Natural, Penalty
 from modelspec.registry import Record
 from modelspec.solvers import Automatic, Solver
@@ -39,8 +39,15 @@ class Specification(Record):
 
     @property
     def needs(self) -> Needs:
-        classes = not isinstance(self.loss, ResidualLoss)
-        return Needs(self.seed, classes, self.evaluation.key, self.evaluation.groups is not None)
+        loss = self.loss.simplest()
+        return Needs(
+            seed=self.seed,
+            classes=not isinstance(loss, ResidualLoss),
+            key=self.evaluation.key,
+            key_is_group=self.evaluation.groups is not None,
+            loss_degree=loss.degree if isinstance(loss, ResidualLoss) else 1.0,
+            worst_case=isinstance(loss, Linf),
+        )
 
     def for_target(self, target: Variable) -> "Specification":
         """A target of labels turns the default loss into the default for classes."""

@@ -42,6 +42,7 @@ def _descend(problem: Problem, alpha: Floats, blur: float, precision: float) -> 
     if (problem.inequalities @ alpha < -1e-9).any():
         objective = np.inf
     bound, total_weight = 0.0, design.moments.gram.diagonal().max()
+    was_proven = False
     for _ in range(MAX_ITERATIONS):
         gradient, hessian = curvature(design, loss, alpha, blur)
         scale = min(max(objective, 1e-3 * GAP_FLOOR * constant), constant)
@@ -56,9 +57,12 @@ def _descend(problem: Problem, alpha: Floats, blur: float, precision: float) -> 
         if predicted > -np.inf and gain < 1e-5 * scale:
             tangents = design.reduce(partial(_tangents, loss, alpha, goal, blur))
             bound = max(bound, tangents + problem.penalty.value(goal, problem.weights))
-        moved, lowered = _line_search(problem, alpha, goal, objective)
+        moved, lowered = _line_search(problem, alpha, goal, objective, gain)
         travel = np.sqrt(step @ step / total_weight)
-        if lowered - bound <= precision * scale or (moved is alpha and blur == FINEST_BLUR):
+        # A proven objective leaves the coefficients half the digits. On few rows more are cheap.
+        is_sharp = was_proven or gain < 10 * precision * scale or design.sample is not design
+        was_proven = lowered - bound <= precision * scale
+        if (was_proven and is_sharp) or (moved is alpha and blur == FINEST_BLUR):
             return Answer(moved, bound)
         blur = max(FINEST_BLUR, blur / 100 if moved is alpha else min(blur, travel / 3))
         alpha, objective = moved, lowered
@@ -66,14 +70,21 @@ def _descend(problem: Problem, alpha: Floats, blur: float, precision: float) -> 
 
 
 def _line_search(
-    problem: Problem, alpha: Floats, goal: Floats, objective: float
+    problem: Problem, alpha: Floats, goal: Floats, objective: float, gain: float
 ) -> tuple[Floats, float]:
+    """The first length that yields half of what the parabola promised, or else the best."""
+    # Next to the optimum a step gains less than rounding, yet it still sharpens the answer.
+    best, lowest = alpha, objective * (1 + 1e-14)
     for length in (1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 1e-8):
         trial = alpha + length * (goal - alpha)
-        # Next to the optimum a step gains less than rounding, yet it still sharpens the answer.
-        if (value := problem.objective(trial)[0]) < objective * (1 + 1e-14 * (length == 1)):
-            return trial, value
-    return alpha, objective
+        value = problem.objective(trial)[0]
+        if value < lowest:
+            best, lowest = trial, value
+        elif best is not alpha:
+            break
+        if value <= objective * (1 + 1e-14) - length * gain / 2:
+            break
+    return best, min(lowest, objective)
 
 
 def curvature(design: Design, loss: Loss, alpha: Floats, blur: float) -> tuple[Floats, Floats]:

@@ -60,7 +60,7 @@ class Problem:
     def whitening(self) -> Whitening:
         # A penalty that is not a ridge still decides the directions that the data leaves open.
         typical = self.design.moments.gram.diagonal().mean()
-        others = 1e-6 * typical * ((self.weights > 0) & (self.ridge == 0))
+        others = 1e-3 * typical * ((self.weights > 0) & (self.ridge == 0))
         return whiten(self.design, self.ridge + others, self.inequalities * np.sqrt(1e-6 * typical))
 
     @cached_property
@@ -70,9 +70,10 @@ class Problem:
             return self.guess
         if not isinstance(self.loss, ResidualLoss):
             return self.zeros
-        fitted, constant = self.design.sample.totals(self.loss, self.whitening.least_squares)
-        # Gross outliers can leave least squares further off than the constant model is.
-        return self.whitening.least_squares if fitted < constant else self.zeros
+        alpha = self.whitening.least_squares
+        fitted, constant = self.design.sample.totals(self.loss, alpha)
+        # Gross outliers or a strong penalty can leave it further off than the constant model is.
+        return alpha if fitted + self.penalty.value(alpha, self.weights) < constant else self.zeros
 
     @cached_property
     def directions(self) -> Floats:

@@ -92,20 +92,27 @@ class _Path:
         programme, kinks = self.programme, self.programme.kinks
         best, bound, unmet = self.step, -np.inf, 1.0
         for _ in range(MAX_ITERATIONS):
-            u, r = kinks.low + self.room[0], kinks.offsets - self.rows @ self.step
-            bend = programme.quadratic @ self.step
+            # Measured from the nearer end, a tiny u keeps its digits.
+            above, below = self.room
+            u = np.where(above < below, kinks.low + above, kinks.high - below)
+            r, bend = kinks.offsets - self.rows @ self.step, programme.quadratic @ self.step
             imbalance = u @ self.rows - bend - programme.linear
             slack = float(np.vdot(self.room, self.excess))
             if unmet < 1e-6:
                 value = programme.constant + self.step @ (bend / 2 + programme.linear) + u @ r
-                forces = np.abs(u) @ np.abs(self.rows) + np.abs(programme.linear) + np.abs(bend)
-                if np.abs(imbalance).max() <= 1e-9 * forces.max() + 1e-300:
+                if self._is_balanced(imbalance, u, bend):
                     best, bound = self.step, float(value - abs(imbalance @ self.step))
-                is_tight = slack <= PRECISION * min(max(value, 1e-4 * stake), ceiling)
-                if is_tight and (unmet < 1e-12 or slack < 1e-20 * stake):
+                if unmet < 1e-12 and slack <= PRECISION * min(max(value, 1e-4 * stake), ceiling):
                     break
+            if not 1e-20 * stake < slack < 1e30 * stake:
+                break
             unmet *= 1 - self._advance(r, imbalance, slack)
         return (best if bound > -np.inf else self.step), bound
+
+    def _is_balanced(self, imbalance: Floats, u: Floats, bend: Floats) -> bool:
+        """Whether u is a dual point, but for rounding."""
+        forces = np.abs(u) @ np.abs(self.rows) + np.abs(self.programme.linear) + np.abs(bend)
+        return bool(np.abs(imbalance).max() <= 1e-9 * forces.max())
 
     def _advance(self, r: Floats, imbalance: Floats, slack: float) -> float:
         """One step along the path. Returns the share of the infeasibility that it removes."""

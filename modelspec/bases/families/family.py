@@ -90,7 +90,7 @@ def distinct_values(axis: Axis) -> Floats:
 
 def automatic_size(training: Training, room: int) -> int:
     """Generous, since the penalty and not the size sets the smoothness."""
-    return min(room, max(8, round(4.5 * training.extent.observations**0.25)))
+    return min(room, max(8, round(6 * training.extent.observations**0.25)))
 
 
 def spread_over(distinct: Floats, count: int) -> Floats:

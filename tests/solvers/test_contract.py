@@ -1,0 +1,123 @@
+"""Every fast solver against cvxpy, on every basis, loss and penalty that is registered."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import modelspec
+from modelspec.fitting.specification import Specification
+from modelspec.objective.losses import ResidualLoss
+from modelspec.registry import options
+from modelspec.solvers import Answer, Problem
+from modelspec.solvers.piecewise import InteriorPoint
+
+BASES = {
+    "linear": "linear",
+    **{name: {"kind": "additive", "family": name} for name in options("family")},
+    "tensor": {"kind": "tensor", "family": {"kind": "spline", "size": 4}},
+    "kernel": {"kind": "kernel", "function": "matern", "width": 1.0, "centers": 25},
+    "network": {"kind": "network", "units": 3},
+    "sum": {
+        "kind": "sum",
+        "terms": {"a": {"kind": "additive", "inputs": ["a"]}, "rest": "linear"},
+    },
+}
+LOSSES = [*options("loss"), {"kind": "lp", "p": 3.5}, {"kind": "quantile", "tau": 0.85}]
+
+
+def examples(seed, loss, rows=150):
+    random = np.random.default_rng(seed)
+    X = {"a": random.uniform(-3, 3, rows), "b": random.lognormal(0, 0.5, rows)}
+    X["c"] = random.choice(["p", "q", "r"], rows)
+    y = np.sin(X["a"]) + X["b"] + (X["c"] == "q") + 0.4 * random.standard_t(4, rows)
+    if not isinstance(Specification.checked({"loss": loss}).loss, ResidualLoss):
+        y = np.digitize(y + random.normal(size=rows), [0.5, 2][: 1 + seed % 2])
+    return X, y, random.uniform(0.5, 2, rows)
+
+
+def assert_agree(X, y, **spec):
+    reference = modelspec.fit(X, y, solver="cvxpy", **spec)
+    checked = Specification.checked({k: spec[k] for k in ("loss", "penalty") if k in spec})
+    solvers = [
+        kind
+        for kind, solver in options("solver").items()
+        if kind not in ("auto", "cvxpy") and not solver().objection(checked.loss, checked.penalty)
+    ]
+    assert solvers
+    for solver in solvers:
+        model = modelspec.fit(X, y, solver=solver, **spec)
+        assert model.account.solver == solver
+        expected = reference.metrics["objective"]
+        assert model.metrics["objective"] == pytest.approx(expected, rel=2e-7, abs=1e-8)
+
+
+def assert_case_agrees(basis, loss, penalty, seed, strength):
+    if loss in ("logistic", "hinge") and penalty == "none":
+        basis = "linear"  # a flexible basis nearly separates the classes, and then has no optimum
+    X, y, w = examples(seed, loss)
+    penalty = {"kind": penalty} | ({} if penalty == "none" else {"strength": strength})
+    assert_agree(X, y, weights=w, basis=BASES[basis], loss=loss, penalty=penalty)
+
+
+def test_every_basis_is_crossed():
+    kinds = {basis if isinstance(basis, str) else basis["kind"] for basis in BASES.values()}
+    assert kinds == set(options("basis")) - {"auto"}
+
+
+@pytest.mark.parametrize("penalty", options("penalty"))
+@pytest.mark.parametrize("loss", LOSSES, ids=str)
+@pytest.mark.parametrize("basis", BASES)
+def test_solvers_agree(basis, loss, penalty):
+    assert_case_agrees(basis, loss, penalty, seed=len(f"{basis}{loss}{penalty}"), strength=0.05)
+
+
+@settings(max_examples=60)
+@given(
+    basis=st.sampled_from(list(BASES)),
+    loss=st.sampled_from(LOSSES),
+    penalty=st.sampled_from(list(options("penalty"))),
+    seed=st.integers(0, 1000),
+    strength=st.floats(-3, 1).map(lambda power: 10**power),
+)
+def test_solvers_agree_on_any_data(basis, loss, penalty, seed, strength):
+    assert_case_agrees(basis, loss, penalty, seed, strength)
+
+
+@pytest.mark.parametrize("shape", ["increasing", "decreasing", "convex", "concave"])
+@pytest.mark.parametrize("loss", ["l2", "l1", "linf", "lp", "huber", "quantile"])
+def test_solvers_agree_under_a_shape(loss, shape):
+    X, y, w = examples(3, loss)
+    penalty = {"kind": "auto", "strength": 1e-4}
+    assert_agree(X, y, weights=w, loss=loss, penalty=penalty, constraints={"a": shape})
+
+
+@pytest.mark.parametrize("penalty", ["none", "ridge", "lasso"])
+@pytest.mark.parametrize("loss", ["l1", "linf", {"kind": "quantile", "tau": 0.95}, "hinge"], ids=str)
+def test_working_sets_reach_the_optimum_of_all_the_rows(loss, penalty):
+    X, y, w = examples(4, loss, rows=3000)
+    X["c"][:3] = "rare"
+    strength = {} if penalty == "none" else {"strength": 0.05}
+    assert_agree(X, y, weights=w, basis="linear", loss=loss, penalty={"kind": penalty, **strength})
+
+
+def test_tied_targets_are_solved():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 4, (4000, 3))
+    assert_agree(X, random.poisson(0.3 * X[:, 0]), basis="linear", loss="l1")
+
+
+def test_an_unproven_answer_is_never_a_success(monkeypatch):
+    def give_up(self, problem: Problem):
+        return Answer(problem.zeros, 0.0)
+
+    monkeypatch.setattr(InteriorPoint, "minimise", give_up)
+    X, y, _ = examples(0, "l1")
+    with pytest.raises(modelspec.SolverError, match="did not converge"):
+        modelspec.fit(X, y, basis="linear", loss="l1", solver="interior_point")
+    assert modelspec.fit(X, y, basis="linear", loss="l1").account.solver == "cvxpy"
+
+
+def test_a_named_solver_is_never_swapped():
+    with pytest.raises(modelspec.ConfigError, match="solver=newton cannot fit loss=l1"):
+        modelspec.fit([1, 2, 3], [1, 2, 4], loss="l1", solver="newton")
