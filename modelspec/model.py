@@ -14,11 +14,15 @@ from modelspec.data.frames import as_frame
 from modelspec.data.schema import Label, Schema
 from modelspec.errors import ConfigError, DataError
 from modelspec.explain import centring, effects, functions, summary
+from modelspec.export import Exported, export
 from modelspec.fitting.account import Account
 from modelspec.fitting.assessment import Assessment
+from modelspec.fitting.intervals import Intervals
 from modelspec.fitting.predictor import Predictor
 from modelspec.machine.cores import blas_for
 from modelspec.machine.disk import write_atomically
+from modelspec.prediction import marks
+from modelspec.prediction.inversion import Calibration
 from modelspec.registry import Record
 
 FORMAT = 1
@@ -155,13 +159,36 @@ class Model:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """Bounds that hold a new observation with probability `level`."""
+        intervals, x = self.intervals_at(level), self.encode(X)
+        centre = self.predictor.centre(self._scores(x))
+        return self.schema.target.decode_range(*intervals.around(x, centre, level), centre)
+
+    def intervals_at(self, level: float) -> Intervals:
+        """What intervals are made from, if this model has any and this level is valid."""
         if not 0 < level < 1:
             raise ConfigError(f"level: got {level!r}; it must lie between 0 and 1, such as 0.9.")
         if self.classes or (intervals := self.assessment.intervals) is None:
             raise ConfigError("Intervals need a regression with enough rows to hold some out.")
-        x = self.encode(X)
-        centre = self.predictor.centre(self._scores(x))
-        return self.schema.target.decode_range(*intervals.around(x, centre, level), centre)
+        return intervals
+
+    def warnings(self, X: Any) -> NDArray[Any]:
+        """For each row, how it is unlike the training rows, or an empty string."""
+        frame = as_frame(X, self.schema.columns)
+        return marks.as_text(marks.marks_of(self, frame), len(frame))
+
+    def invert(self, y: Any) -> Floats:
+        """For a monotone model of one column: the input that gives each y, or NaN if none does."""
+        calibration = Calibration(self)
+        return calibration.inputs(calibration.encode(y))
+
+    def invert_interval(self, y: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """Bounds that hold the input behind a measured y with probability `level`."""
+        calibration = Calibration(self)
+        return calibration.interval(calibration.encode(y), level)
+
+    def export(self, path: str | PathLike[str], precision: str = "double") -> Exported:
+        """Write f as one function with no dependencies: C99 for `.c`, or Python for `.py`."""
+        return export(self, Path(path), precision)
 
     def plot(self, X: Any = None, y: Any = None) -> Any:
         """A matplotlib figure of the fit over these rows, the effects and the held-out errors."""

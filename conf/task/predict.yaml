@@ -1,0 +1,7 @@
+# Write the rows of data.path again, each with its prediction.
+kind: predict
+model: ???  # a model file, a run's folder or a run id
+output: predictions.csv  # or .tsv, .parquet
+interval: null  # such as 0.9: the chance that the interval holds a new observation
+probabilities: false  # of each class, under loss=logistic
+inverse: false  # read a calibration backwards: predict its one input from the measured output

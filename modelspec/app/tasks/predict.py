@@ -1,0 +1,168 @@
+"""`task=predict`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, model_validator
+
+from modelspec.app.job import Job, Result
+from modelspec.app.layout import counted, sections, short_path
+from modelspec.app.tasks.saved import ModelTask
+from modelspec.data.frames import Column, Frame, match_name
+from modelspec.data.schema import Schema, Variable
+from modelspec.data.sources.file import File, frame_of
+from modelspec.data.tables import Table, fold, read_tables, write_table
+from modelspec.errors import ConfigError, DataError
+from modelspec.model import Model, load
+from modelspec.prediction.inversion import Calibration
+from modelspec.prediction.marks import Marks, as_text, marks_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHUNK_ROWS = 50_000
+
+Answer = tuple[dict[str, Column], Marks]
+
+
+class Predict(ModelTask, kind="predict"):
+    """Write the rows of `data.path` again, each with its prediction."""
+
+    output: str = Field("predictions.csv", min_length=1)
+    """The table to write: CSV, TSV or Parquet."""
+    interval: float | None = Field(None, gt=0, lt=1)
+    """The chance that an interval holds a new observation, such as 0.9. By default, none."""
+    probabilities: bool = False
+    """Whether to add each class's probability."""
+    inverse: bool = False
+    """Read a calibration backwards: predict its one input from the measured output."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.inverse and self.probabilities:
+            raise ValueError("give inverse or probabilities, not both.")
+        return self
+
+    def run(self, job: Job) -> Result:
+        if not isinstance(job.data, File):
+            raise ConfigError("task=predict needs a table: add data=file data.path=new.csv.")
+        source, path = Path(job.data.path), self.model_path(job)
+        self.spare(source, "the input")
+        model = load(path)
+        answer: Callable[[Frame], Answer] = partial(self._forwards, model)
+        read, predicted = model.schema.inputs, model.schema.target.decoded_name
+        if self.inverse:
+            calibration = Calibration(model)
+            answer = partial(self._backwards, calibration)
+            read, predicted = [model.schema.target], calibration.column
+        ledger = _Ledger()
+
+        def frames(data: File) -> Iterator["pd.DataFrame"]:
+            for table in _tables(data, read):
+                yield ledger.extend(table, *answer(frame_of(table, read, source.name)))
+
+        write_table(frames(job.data), Path(self.output))
+        if model.account.root is None and not self.inverse:
+            ledger.notes.append("leverage is not checked, as the model has too many terms")
+        record = {
+            "model": str(path),
+            "output": self.output,
+            "predicted": predicted,
+            "columns": ledger.columns,
+            "rows": {"read": ledger.rows, "marked": ledger.marked},
+            "warnings": dict(ledger.reasons),
+            "notes": ledger.notes,
+        }
+        return Result(self._report(ledger, source.name, predicted), record)
+
+    def _forwards(self, model: Model, frame: Frame) -> Answer:
+        values = model.predict(frame)
+        columns = {"prediction": values}
+        if values.ndim == 2:
+            columns = {"prediction": model.predictor.centre(values)}
+            taus = [name.removeprefix("q") for name in model.predictor.outputs]
+            columns |= _each("quantile", taus, values)
+        if self.interval:
+            columns["lower"], columns["upper"] = model.predict_interval(frame, self.interval)
+        if self.probabilities:
+            columns |= _each("probability", model.classes or [], model.predict_proba(frame))
+        return columns, marks_of(model, frame)
+
+    def _backwards(self, calibration: Calibration, frame: Frame) -> Answer:
+        measured = calibration.model.schema.target.values(frame)
+        columns = {"prediction": calibration.inputs(measured)}
+        if self.interval:
+            columns["lower"], columns["upper"] = calibration.interval(measured, self.interval)
+        return columns, calibration.marks(measured, columns["prediction"])
+
+    def _report(self, ledger: "_Ledger", source: str, predicted: str) -> str:
+        meanings = [f"prediction is {predicted}"]
+        if self.interval:
+            meanings.append(f"lower and upper bound its {100 * self.interval:g}% interval")
+        marked = [f"{ledger.marked:,} of {counted(ledger.rows, 'row')}"]
+        marked += [f"{count:,}: {reason}" for reason, count in ledger.reasons.most_common()]
+        written = f"{short_path(Path(self.output))}, with {', '.join(ledger.columns)}"
+        return sections([
+            ("Read", [f"{counted(ledger.rows, 'row')} of {source}"]),
+            ("Wrote", [written, "; ".join(meanings)]),
+            ("Marked", marked),
+            ("Note", ledger.notes),
+        ])  # fmt: skip
+
+
+@dataclass
+class _Ledger:
+    """What has been written so far."""
+
+    rows: int = 0
+    marked: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def extend(self, table: Table, columns: dict[str, Column], marks: Marks) -> "pd.DataFrame":
+        """The table's own cells, with the new columns after them."""
+        import pandas as pd
+
+        warnings = as_text(marks, len(table))
+        cells, added = table.verbatim(), pd.DataFrame(columns | {"warning": warnings})
+        self.rows += len(table)
+        self.marked += int((warnings != "").sum())
+        self.reasons += Counter({reason: int(rows.sum()) for reason, rows in marks.items()})
+        self.columns = list(added.columns)
+        moved = _out_of_the_way(list(cells.columns), self.columns)
+        self.notes = table.notes + [f'"{old}" is kept as "{new}"' for old, new in moved.items()]
+        return pd.concat([cells.rename(columns=moved), added], axis=1)
+
+
+def _tables(data: File, variables: list[Variable]) -> Iterator[Table]:
+    path = Path(data.path)
+    needed = list(dict.fromkeys(column for variable in variables for column in variable.columns))
+    names = next(read_tables(path, data, mentions=needed, rows=1)).names
+    if absent := [f'"{name}"' for name in needed if match_name(name, names) is None]:
+        raise DataError(
+            f"The model needs the column{'s' * (len(absent) > 1)} {', '.join(absent)}, which "
+            f"{path.name} lacks. Its columns are: {', '.join(names[:30])}."
+        )
+    # New rows have no target, so it must not be declared a category.
+    schema = Schema(columns=needed, inputs=variables, target=Variable(name=""))
+    return read_tables(path, data.dialect_for(schema), mentions=needed, rows=CHUNK_ROWS)
+
+
+def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:
+    return {f"{kind}[{label}]": column for label, column in zip(labels, values.T, strict=True)}
+
+
+def _out_of_the_way(own: list[str], added: list[str]) -> dict[str, str]:
+    """New names for the table's columns that have the name of an added one."""
+    clashing, taken, moved = set(map(fold, added)), set(map(fold, own)), {}
+    for name in own:
+        if fold(name) in clashing:
+            moved[name] = f"{name}_old"
+            while fold(moved[name]) in taken:
+                moved[name] += "_old"
+    return moved

@@ -1,0 +1,48 @@
+"""What the tasks that use a saved model have in common."""
+
+import re
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from modelspec.app.job import Job, Task
+from modelspec.app.tracking.entry import MODEL_FILE
+from modelspec.errors import ConfigError
+
+RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+class ModelTask(Task):
+    model: str = Field(min_length=1, coerce_numbers_to_str=True)
+    """A model file, a run's folder or a run id."""
+    output: str = Field(min_length=1)
+    """The file to write."""
+
+    def anchored(self, folder: Path) -> Self:
+        path = folder / Path(self.model).expanduser()
+        model = self.model if RUN_ID.fullmatch(self.model) and not path.exists() else str(path)
+        return self.but(model=model, output=str(folder / Path(self.output).expanduser()))
+
+    def model_path(self, job: Job) -> Path:
+        path = Path(self.model)
+        if RUN_ID.fullmatch(self.model):
+            path = job.tracking.model_path(self.model)
+        elif path.is_dir():
+            path /= MODEL_FILE
+        if not path.exists():
+            raise ConfigError(
+                f"task.model: there is no {path}. Give a model file, a run's folder, or all 32 "
+                "characters of a run id."
+            )
+        self.spare(path, "the model")
+        return path
+
+    def spare(self, path: Path, what: str) -> None:
+        """Refuse an output that is this file under any name, or that lies in this folder."""
+        output = Path(self.output)
+        is_same = output.exists() and path.exists() and output.samefile(path)
+        if is_same or output.resolve().is_relative_to(path.resolve()):
+            raise ConfigError(
+                f"task.output: writing {self.output} would overwrite {what}. Choose another place."
+            )

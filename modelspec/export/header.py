@@ -1,0 +1,82 @@
+"""What an exported function says of itself: where it is valid, and how far it errs."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modelspec.data import expressions
+from modelspec.export.program import Program
+from modelspec.prediction.ranges import column_ranges
+
+if TYPE_CHECKING:
+    from modelspec.model import Model
+
+PROBES = 20_000
+ON_THE_ENDS = 0.01  # the share of the probes at each end of an input's range
+MOST_LABELS = 12
+
+
+def rounding_error(model: "Model", program: Program, precision: str) -> float:
+    """The largest distance between the program at this precision and the model, over its range."""
+    random, ranges = np.random.default_rng(0), column_ranges(model)
+    names = {argument.column: argument.name for argument in program.arguments}
+    labels = {argument.column: argument.labels for argument in program.arguments}
+
+    def shares() -> Any:
+        return np.clip(random.uniform(-ON_THE_ENDS, 1 + ON_THE_ENDS, PROBES), 0, 1)
+
+    columns = {column: known.at(shares()) for column, known in ranges.items()}
+    # A column of unknown range is never read for its value, as its formulas are drawn instead.
+    given = {name: columns.get(column, np.zeros(PROBES)) for column, name in names.items()}
+    x = np.empty((PROBES, len(model.inputs)))
+    with np.errstate(all="ignore"):
+        for place, variable in enumerate(model.schema.inputs):
+            low, high = model.account.low[place], model.account.high[place]
+            if variable.levels is not None:
+                x[:, place] = codes = random.integers(len(variable.levels), size=PROBES)
+                given[names[variable.name]] = np.array(labels[variable.name], object)[codes]
+            elif set(variable.columns) <= set(ranges):
+                x[:, place] = expressions.evaluate(variable.expression, columns)
+            else:
+                x[:, place] = given[program.formulas[place]] = low + (high - low) * shares()
+        exact = model.schema.target.decode(model.predictor.scores(x)[:, 0])
+        computed = program.run(given, np.float32 if precision == "float" else np.float64)
+        is_defined = np.isfinite(x).all(axis=1) & np.isfinite(exact)
+        return float(np.max(np.abs(computed - exact), where=is_defined, initial=0))
+
+
+def valid_ranges(model: "Model", program: Program) -> list[str]:
+    """A line for each argument, and for each formula whose range those lines do not imply."""
+    ranges, inputs, lines = column_ranges(model), model.schema.inputs, []
+    for argument in program.arguments:
+        column, users = argument.column, [v for v in inputs if argument.column in v.columns]
+        if argument.labels is not None:
+            known = [f'"{label}"' for label in argument.labels if label is not None]
+            listed = ", ".join(known[:MOST_LABELS]) + ", ..." * (len(known) > MOST_LABELS)
+            text = f"one of {listed}, spelled exactly; any other gets the average effect"
+        elif column in ranges:
+            text = "from {:.10g} to {:.10g}".format(*ranges[column].ends)
+        else:
+            text = "within the ranges of its formulas" if users else "not used"
+        text += ", in years such as 2024.5" * any(v.is_date and not v.formula for v in users)
+        text += ", or NaN if missing" * any(v.name in model.account.filled for v in users)
+        origin = f' ("{column}")' * (argument.name != column)
+        lines.append(f"{argument.name}{origin}: {text}")
+    for variable, low, high in zip(inputs, model.account.low, model.account.high, strict=True):
+        if variable.formula and (len(variable.columns) > 1 or variable.columns[0] not in ranges):
+            lines.append(f"{variable.name}: from {low:.10g} to {high:.10g}")
+    return lines
+
+
+def errors(model: "Model", precision: str, rounding: float) -> list[str]:
+    sides = {"held out": model.metrics["test_max"], "in training": model.metrics["train_max"]}
+    known = {side: error for side, error in sides.items() if error is not None}
+    own = max(known.values(), default=np.inf)
+    lines = [
+        "the model's largest: " + ", ".join(f"{e:.5g} {side}" for side, e in known.items()),
+        f"rounding in {precision}: up to {rounding:.2g}, measured at {PROBES:,} points",
+        f"together: about {own + rounding:.3g}, in the units of {model.schema.target.decoded_name}",
+    ]
+    if rounding > own and precision == "float":
+        lines.append("rounding outweighs the model's own error; double is more exact")
+    return lines
