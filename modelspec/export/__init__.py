@@ -5,7 +5,6 @@
 """
 
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,8 +39,7 @@ def export(model: "Model", path: Path, precision: str) -> Exported:
         raise ConfigError(f"precision: got {precision!r}; it must be 'double', or 'float' in C.")
     program = translate(model, path.stem)
     language = kind(program, precision)
-    if not isfinite(rounding := header.rounding_error(model, program, precision)):
-        raise ConfigError(f"The model overflows in {precision} within its range. Rescale the data.")
+    rounding = header.rounding_error(model, program, precision)
     ranges, errors = header.valid_ranges(model, program), header.errors(model, precision, rounding)
     source = language.source([
         # Python reads an encoding from the first two lines, so they hold nothing of the user's.

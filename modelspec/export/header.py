@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from modelspec.data import expressions
+from modelspec.errors import ConfigError
 from modelspec.export.program import Program
 from modelspec.prediction.ranges import column_ranges
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 PROBES = 20_000
 ON_THE_ENDS = 0.01  # the share of the probes at each end of an input's range
 MOST_LABELS = 12
+USELESS = 0.01  # of the largest result
 
 
 def rounding_error(model: "Model", program: Program, precision: str) -> float:
@@ -42,7 +44,12 @@ def rounding_error(model: "Model", program: Program, precision: str) -> float:
         exact = model.schema.target.decode(model.predictor.scores(x)[:, 0])
         computed = program.run(given, np.float32 if precision == "float" else np.float64)
         is_defined = np.isfinite(x).all(axis=1) & np.isfinite(exact)
-        return float(np.max(np.abs(computed - exact), where=is_defined, initial=0))
+        error = float(np.max(np.abs(computed - exact), where=is_defined, initial=0))
+    if not error <= USELESS * np.max(np.abs(exact), where=is_defined, initial=0):
+        harm = f"loses up to {error:.2g} to rounding" if np.isfinite(error) else "overflows"
+        remedy = "Export as double." if precision == "float" else "Fit a lower degree, or splines."
+        raise ConfigError(f"Cannot export this model: it {harm} in {precision}. {remedy}")
+    return error
 
 
 def valid_ranges(model: "Model", program: Program) -> list[str]:
@@ -53,7 +60,7 @@ def valid_ranges(model: "Model", program: Program) -> list[str]:
         if argument.labels is not None:
             known = [f'"{label}"' for label in argument.labels if label is not None]
             listed = ", ".join(known[:MOST_LABELS]) + ", ..." * (len(known) > MOST_LABELS)
-            text = f"one of {listed}, spelled exactly; any other gets the average effect"
+            text = f"one of {listed}, spelled exactly; any other counts as unseen"
         elif column in ranges:
             text = "from {:.10g} to {:.10g}".format(*ranges[column].ends)
         else:
@@ -77,6 +84,6 @@ def errors(model: "Model", precision: str, rounding: float) -> list[str]:
         f"rounding in {precision}: up to {rounding:.2g}, measured at {PROBES:,} points",
         f"together: about {own + rounding:.3g}, in the units of {model.schema.target.decoded_name}",
     ]
-    if rounding > own and precision == "float":
-        lines.append("rounding outweighs the model's own error; double is more exact")
+    if rounding > own:
+        lines.append("rounding outweighs the model's own error")
     return lines

@@ -122,8 +122,8 @@ class _Translation:
         forms = [self._form(factor) for factor in term.factors]
         if term.scale is not None and term.shift is not None:
             alpha = alpha / term.scale
-            self.constant -= term.shift @ alpha
-        table = np.zeros([factor.size for factor in term.factors], np.longdouble)
+            self.constant -= float(term.shift @ alpha)
+        table: Floats = np.zeros([factor.size for factor in term.factors], np.longdouble)
         table[tuple(term.picks.T)] = alpha
         for form in forms:  # each takes the first axis, and appends its cases and its series
             table = np.tensordot(table, form.conversion, (0, 2))

@@ -14,7 +14,7 @@ from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
 from modelspec.data.frames import Column, Frame, match_name
 from modelspec.data.schema import Schema, Variable
-from modelspec.data.sources.file import File, frame_of
+from modelspec.data.sources.file import File, columns_of, frame_of
 from modelspec.data.tables import Table, fold, read_tables, write_table
 from modelspec.errors import ConfigError, DataError
 from modelspec.model import Model, load
@@ -140,8 +140,7 @@ class _Ledger:
 
 
 def _tables(data: File, variables: list[Variable]) -> Iterator[Table]:
-    path = Path(data.path)
-    needed = list(dict.fromkeys(column for variable in variables for column in variable.columns))
+    path, needed = Path(data.path), columns_of(variables)
     names = next(read_tables(path, data, mentions=needed, rows=1)).names
     if absent := [f'"{name}"' for name in needed if match_name(name, names) is None]:
         raise DataError(

@@ -1,0 +1,24 @@
+import numpy as np
+
+import modelspec
+
+
+def test_each_reason_is_given_and_training_rows_have_none():
+    random = np.random.default_rng(0)
+    a = random.uniform(0, 1, 200)
+    rows = {"a": a, "b": a + random.normal(0, 0.02, 200), "kind": ["u", "v"] * 100}
+    model = modelspec.fit(rows, a + random.normal(size=200), basis="linear")
+    assert set(model.warnings(rows)) == {""}
+    new = {
+        "a": [0.5, 0.1, 1.5, np.nan, 0.5, -1],
+        "b": [0.5, 0.9, 0.5, 0.5, 0.5, 0.5],
+        "kind": ["U", "u", "u", "u", None, "w"],
+    }
+    assert model.warnings(new).tolist() == [
+        "",
+        "high leverage",
+        "a is outside the training range",
+        "a is missing",
+        "kind is missing",
+        "a is outside the training range; kind has an unseen category",
+    ]
