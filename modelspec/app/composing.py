@@ -4,14 +4,14 @@ Hydra's own `main` is not used, because a sweep must check every job before the 
 a mistake must end with status 2. All that reaches into Hydra's internals is in this module.
 """
 
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
@@ -21,6 +21,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException, MissingConfigException
@@ -33,8 +34,6 @@ from modelspec.app.overrides import escaped, for_hydra, readable, restored
 from modelspec.errors import ConfigError, suggestion
 from modelspec.registry import options
 
-R = TypeVar("R")
-
 _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf/config.yaml").is_file() else _PACKAGE.parent / "conf"
 GROUP_FOLDERS = {
@@ -43,6 +42,7 @@ GROUP_FOLDERS = {
         "task", "data", "basis", "family", "loss", "penalty", "solver", "evaluation", "engine"
     )
 }  # fmt: skip
+LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
 MAX_JOBS = 10_000
 
 
@@ -94,13 +94,9 @@ class Composer:
     def has_launcher(self) -> bool:
         return not self.root.hydra.launcher._target_.endswith("BasicLauncher")
 
-    def jobs_at_once(self, jobs: int) -> int:
-        """How many jobs the launcher runs together on this machine."""
-        launcher = self.root.hydra.launcher
-        if launcher._target_.endswith("LocalLauncher"):
-            return jobs
-        limit = launcher.get("n_jobs", 1) if "n_jobs" in launcher else 1
-        return min(jobs, limit if limit > 0 else os.cpu_count() or 1)
+    @property
+    def launcher(self) -> dict[str, Any]:
+        return dict(_raw(self.root.hydra.launcher))
 
     def groups(self) -> dict[str, list[str]]:
         """Each group's options, with the chosen one first."""
@@ -114,18 +110,18 @@ class Composer:
             for group in (*GROUP_FOLDERS.values(), "experiment")
         }
 
-    def launch(self, work: Callable[[int], R], jobs: Sequence[Composed], folder: Path) -> list[R]:
-        """Run `work` on each job's number through the chosen launcher, whose files go in `folder`."""
-        self.root.hydra.sweep.dir, self.root.hydra.sweep.subdir = str(folder), "."
-        places = [f"hydra.sweep.dir='{folder}'", "hydra.sweep.subdir=."]
-        self.root.hydra.overrides.hydra.extend(places)
+    def launch(self, work: Callable[[int], None], jobs: Sequence[Composed], folder: Path) -> None:
+        """Run `work` on each job's number through the launcher, whose files go in `folder`."""
+        root, place = deepcopy(self.root), escaped(str(folder))
+        root.hydra.sweep.dir, root.hydra.sweep.subdir = place, "."
+        quoted = QuotedString(place, Quote.single).with_quotes()
+        root.hydra.overrides.hydra.extend([f"hydra.sweep.dir={quoted}", "hydra.sweep.subdir=."])
         launcher = Plugins.instance().instantiate_launcher(
             hydra_context=HydraContext(self.loader, Callbacks()),
             task_function=lambda _: work(int(HydraConfig.get().job.num)),
-            config=self.root,
+            config=root,
         )
-        returned = launcher.launch([job.overrides for job in jobs], initial_job_idx=0)
-        return [job.return_value for job in returned]
+        launcher.launch([job.overrides for job in jobs], initial_job_idx=0)
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         return self.loader.load_configuration(self.name, list(overrides), mode)
@@ -136,6 +132,9 @@ class Composer:
             yield
         except MissingConfigException as error:
             group, _, option = (error.missing_cfg_file or "").rpartition("/")
+            if group == "hydra/launcher" and option in LAUNCHER_EXTRAS:
+                extra = f"pip install 'modelspec[{LAUNCHER_EXTRAS[option]}]'"
+                raise ConfigError(f"hydra/launcher={option} needs an extra: {extra}") from None
             known = self.loader.get_group_options(group)
             raise ConfigError(
                 f'{group or "--config-name"}: no option "{option}". {suggestion(option, known)}'

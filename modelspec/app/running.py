@@ -40,14 +40,14 @@ def run_job(job: Job, alone: bool) -> Outcome:
         result = job.task.run(job)
         _deliver(job, result, alone)
     except KeyboardInterrupt:
-        _log_unfinished(job, "KILLED", "Interrupted.", started)
+        log_unfinished(job, "KILLED", "Interrupted.", started)
         raise
     except Exception as error:
         problem = job.tracking.redact(explain(error))
         if alone:
             print(problem, file=sys.stderr, flush=True)
         if not (alone and isinstance(error, ConfigError)):  # such a run never began
-            _log_unfinished(job, "FAILED", problem, started)
+            log_unfinished(job, "FAILED", problem, started)
         return Outcome(job.run_name, status_of(error), problem)
     outcome = Outcome(
         job.run_name, 0, "", result.text, result.record, result.metrics, result.measure
@@ -111,7 +111,7 @@ def _logged(job: Job, outcome: Outcome, entry: Entry, alone: bool) -> Outcome:
     return replace(outcome, record=record, folder=entry.folder, run_id=run_id)
 
 
-def _log_unfinished(job: Job, status: Status, reason: str, started: float) -> None:
+def log_unfinished(job: Job, status: Status, reason: str, started: float) -> None:
     if job.task.is_logged:
         entry = Entry(
             job.run_name, params=job.params(), status=status, reason=reason, start_time=started

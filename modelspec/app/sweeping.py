@@ -3,17 +3,16 @@
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from modelspec.app.composing import Composed, Composer
 from modelspec.app.job import Job
+from modelspec.app.launching import launch
 from modelspec.app.layout import columns, number, short_path
 from modelspec.app.running import Outcome, print_record, run_job
 from modelspec.app.tracking import TrackingError
 from modelspec.errors import ConfigError, suggestion
 from modelspec.fitting.metrics import HIGHER_IS_BETTER, NAMES
-from modelspec.machine.cores import share_cores
 from modelspec.machine.progress import progress
 
 SHOWN = ("generalization_error", "test_rmse", "test_mae", "test_max")
@@ -29,9 +28,7 @@ def sweep(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> int:
         )
     finished: Iterable[Outcome]
     if composer.has_launcher:
-        work = partial(_run_elsewhere, jobs, composer.jobs_at_once(len(jobs)))
-        folder = first.tracking.new_folder("launcher")
-        finished = composer.launch(work, [composed for composed, _ in planned], folder)
+        finished = launch(composer, planned)
     else:
         finished = (run_job(job, alone=False) for job in progress(jobs, "Runs"))
     outcomes = []
@@ -49,11 +46,6 @@ def sweep(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> int:
     for failure in failures:
         print(f"{failure.name}: {failure.problem}", file=sys.stderr)
     return min((failure.status for failure in failures), default=0)
-
-
-def _run_elsewhere(jobs: Sequence[Job], at_once: int, number: int) -> Outcome:
-    with share_cores(at_once):
-        return run_job(jobs[number], alone=False)
 
 
 def _compare(runs: list[tuple[Job, Outcome]]) -> None:
