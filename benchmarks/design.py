@@ -1,0 +1,64 @@
+"""Optimal design at scale, and ALICE against its rivals on a model that is slightly wrong."""
+
+import time
+
+import numpy as np
+from scipy.special import ndtri
+
+import modelspec
+from modelspec.bases.basis import Training
+from modelspec.bases.families import Factor
+from modelspec.bases.families.polynomial import Polynomials
+from modelspec.bases.products import Tensor
+
+QUADRATIC = {"kind": "additive", "family": {"kind": "polynomial", "degree": 2}}
+
+
+class FiveByTen(Tensor):
+    """Degree 4 in the first input times degree 9 in the second. `tensor` has one for all."""
+
+    def _factors(self, training: Training, room: int | None = None) -> list[Factor]:
+        pairs = zip(training.axes, (4, 9), strict=True)
+        return [Polynomials(degree=degree).factor(axis, training, 0) for axis, degree in pairs]
+
+
+def run() -> None:
+    """100 runs from 100,000 candidates, for a 5 × 10 polynomial tensor."""
+    candidates = np.random.default_rng(0).uniform(-1, 1, (100_000, 2))
+    for criterion in ("error", "d"):
+        started = time.perf_counter()
+        design = modelspec.suggest(candidates, n=100, criterion=criterion, basis=FiveByTen())
+        print(
+            f"criterion={criterion}: {design.terms} terms, {time.perf_counter() - started:.1f} s, "
+            f"efficiency at least {design.efficiency:.3f}; error {design.error_after:.3f} σ², "
+            f"and {design.error_random:.3g} σ² at random"
+        )
+
+
+def wrong_model(seeds: int = 400, n: int = 100, noise_sd: float = 0.3, cubic: float = 0.05) -> None:
+    """The mean J of a quadratic under Gaussian test inputs, when the target has a cubic part."""
+    test = ndtri((np.arange(20_000) + 0.5) / 20_000)
+
+    def truth(x):
+        return 1 - x + x**2 + cubic * (x**3 - 3 * x) / np.sqrt(6)
+
+    errors: dict[str, list[float]] = {"alice": [], "random": [], "error": []}
+    for seed in range(seeds):
+        random = np.random.default_rng(seed)
+        pool = random.standard_normal(2_000)
+        for criterion, found in errors.items():
+            x, weights = pool[:n], None
+            if criterion != "random":
+                design = modelspec.suggest(pool, n, criterion, basis=QUADRATIC, seed=seed)
+                x, weights = pool[design.rows], design.weights
+            y = truth(x) + noise_sd * random.standard_normal(n)
+            model = modelspec.fit(x, y, weights=weights, basis=QUADRATIC)
+            found.append(np.mean((model.predict(test) - truth(test)) ** 2))
+    for criterion, found in errors.items():
+        mean, doubt = np.mean(found), np.std(found) / np.sqrt(seeds)
+        print(f"{criterion}: J = {mean:.5f} ± {doubt:.5f}, or {mean - cubic**2:.5f} above the best")
+
+
+if __name__ == "__main__":
+    run()
+    wrong_model()

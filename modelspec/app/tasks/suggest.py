@@ -1,0 +1,192 @@
+"""`task=suggest`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, model_validator
+
+from modelspec.app.composing import as_yaml
+from modelspec.app.job import Job, Result, Task
+from modelspec.app.layout import columns, counted, number, sections, short_path
+from modelspec.app.offers import Offer, offer_in_file, offer_in_range, offer_of_source, read_inputs
+from modelspec.app.study import Known
+from modelspec.app.tracking import Entry
+from modelspec.data.frames import Frame
+from modelspec.data.schema import Variable
+from modelspec.data.sources import File
+from modelspec.data.sources.file import Text, frame_of
+from modelspec.data.tables import Table, read_table, write_table
+from modelspec.errors import ConfigError
+from modelspec.machine.cores import blas_for
+from modelspec.machine.disk import write_atomically
+from modelspec.theory.inputs import Inputs
+from modelspec.theory.suggestion import Request, Suggestion, plan
+
+MOST_SHOWN = 12
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError(f"got {list(ends)}; a range is [low, high], with low below high.")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_rising)]
+
+
+class Suggest(Task, Request, kind="suggest"):
+    """Write the next inputs to measure as a table. `data=file` holds the rows measured so far."""
+
+    candidates: Text | None = None
+    """A table of the inputs that can be measured."""
+    range: dict[str, Range] | Range | None = None
+    """In place of that table: [low, high] for each input by name, or one pair for one input."""
+    test_path: Text | None = None
+    """A table of the inputs at which the error counts. By default, the candidates."""
+    output: Text | None = None
+    """The table to write. By default `suggested.csv` in the run's folder."""
+
+    is_logged = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.candidates and self.range:
+            raise ValueError("give task.candidates or task.range, not both.")
+        return self
+
+    def anchored(self, folder: Path) -> Self:
+        paths = {name: getattr(self, name) for name in ("candidates", "test_path", "output")}
+        return self.but(**{k: str(folder / Path(p).expanduser()) for k, p in paths.items() if p})
+
+    def run(self, job: Job) -> Result:
+        data = job.data if isinstance(job.data, File) else None
+        self._protect_inputs(data)
+        with blas_for():
+            offer, inputs, notes = self._read(job, data)
+            suggestion = plan(job.specification, inputs, self)
+        table = offer.table.iloc[suggestion.rows].reset_index(drop=True)
+        if self.criterion == "alice":
+            name = "weight"
+            while name in table:
+                name += "_"
+            table[name] = suggestion.weights
+            notes.append(f"Fit these runs with data.weights={name}.")
+        folder = job.tracking.new_folder(job.run_name)
+        output = Path(self.output) if self.output else folder / "suggested.csv"
+        write_table([table], output)
+        write_atomically(folder / "resolved.yaml", as_yaml(job.shown()))
+        notes += suggestion.notes
+        names = ", ".join(variable.name for variable in inputs.schema.inputs)
+        reading = f"{counted(len(inputs.candidates), 'candidate')} for {names}"
+        text = sections([
+            ("Read", [f"{reading}; {counted(len(inputs.measured), 'row')} measured"]),
+            ("Model", [f"{job.basis.title}, {counted(suggestion.terms, 'term')}"]),
+            ("Measure", _runs(table[list(offer.frame.columns)], suggestion)),
+            ("Error", self._errors(suggestion)),
+            ("Note", notes),
+            ("Table", [short_path(output)]),
+        ])  # fmt: skip
+        metrics = suggestion.metrics
+        record = {"config": job.shown(), "output": str(output), "metrics": metrics, "notes": notes}
+        return Result(text, record, Entry(job.run_name, folder, job.params(), metrics))
+
+    def _protect_inputs(self, data: File | None) -> None:
+        if not (self.output and Path(self.output).exists()):
+            return
+        for path in (
+            self.candidates,
+            self.test_path,
+            *([data.path, data.test_path] if data else []),
+        ):
+            if path and Path(path).exists() and Path(path).samefile(self.output):
+                raise ConfigError(f"task.output: {self.output} is an input. Name another file.")
+
+    def _read(self, job: Job, data: File | None) -> tuple[Offer, Inputs, list[str]]:
+        if data is None:
+            offer = self._offer(job, None, None)
+            return offer, Inputs.given(offer.frame, test_inputs=self._test(offer)), [*offer.notes]
+        origin = Path(data.path).name
+        mentions = [text for text in (data.target, data.weights, *(data.inputs or ())) if text]
+        table = read_table(Path(data.path), data, mentions=mentions)
+        offer = self._offer(job, data, table)
+        texts = [*mentions, *offer.frame.columns]
+        used = [Variable.find(text, table.names, "data", origin) for text in texts]
+        inputs = Inputs.given(
+            offer.frame,
+            frame_of(table, used, origin),
+            data.target,
+            data.weights,
+            self._test(offer),
+            data.inputs,
+            data.missing,
+        )
+        return offer, inputs, table.notes + offer.notes
+
+    def _offer(self, job: Job, data: File | None, measured: Table | None) -> Offer:
+        names = _input_columns(data, measured) if data and measured else None
+        if self.candidates:
+            return offer_in_file(Path(self.candidates), names, (data and data.categories) or ())
+        if self.range:
+            ranges = self.range
+            if isinstance(ranges, tuple):
+                if names and len(names) > 1:
+                    raise ConfigError(
+                        f"task.range: give one by name for each of {', '.join(names)}."
+                    )
+                ranges = {names[0] if names else "x0": ranges}
+            return offer_in_range(ranges, are_test_inputs=self.criterion == "alice")
+        if isinstance(job.data, Known):
+            return offer_of_source(job.data)
+        raise ConfigError(
+            "task.candidates: name a table of the inputs that can be measured, or give each "
+            "input a range, as in 'task.range.speed=[5,30]'."
+        )
+
+    def _test(self, offer: Offer) -> Frame | None:
+        return read_inputs(Path(self.test_path), offer.frame) if self.test_path else offer.test
+
+    def _errors(self, suggestion: Suggestion) -> list[str]:
+        errors = {
+            "before": suggestion.error_before,
+            "after these runs": suggestion.error_after,
+            "after random runs": suggestion.error_random,
+        }
+        rows = [[k, "undetermined" if e is None else number(e)] for k, e in errors.items()]
+        noise = suggestion.noise_sd
+        units = f"for noise of deviation {number(noise)}" if noise else "in noise variances"
+        efficiency = np.floor(1000 * suggestion.efficiency + 1e-6) / 1000
+        criterion = self.criterion.replace("alice", "error")
+        return [
+            *columns(rows),
+            f"expected if the model is right, {units}",
+            f"efficiency by criterion={criterion}: at least {efficiency:g}",
+        ]
+
+
+def _input_columns(data: File, table: Table) -> list[str]:
+    """The measured table's columns that are inputs, or may be."""
+
+    def columns_of(texts: Sequence[str | None], setting: str) -> list[str]:
+        found = [Variable.find(t, table.names, setting, Path(data.path).name) for t in texts if t]
+        return list(dict.fromkeys(name for variable in found for name in variable.columns))
+
+    if data.inputs:
+        return columns_of(data.inputs, "data.inputs")
+    taken = columns_of([data.target], "data.target") + columns_of(
+        data.exclude or (), "data.exclude"
+    )
+    return [name for name in table.names if name not in (*taken, data.weights)]
+
+
+def _runs(table: Any, suggestion: Suggestion) -> list[str]:
+    """The distinct runs, if they are few enough to read."""
+    _, firsts, counts = np.unique(suggestion.rows, return_index=True, return_counts=True)
+    if len(firsts) > MOST_SHOWN or table.shape[1] > 6:
+        return [f"{counted(len(table), 'run')} at {counted(len(firsts), 'distinct input')}"]
+    rows = [
+        [str(count), *(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)]
+        for count, cells in zip(counts, table.iloc[firsts].itertuples(index=False), strict=True)
+    ]
+    return columns([["runs", *table.columns], *rows])

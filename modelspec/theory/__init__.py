@@ -1,0 +1,1 @@
+"""Why a learner errs (`analysis`), and where to measure next (`suggestion`)."""
