@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from modelspec.app.recording import log
     from modelspec.estimators import Classifier, Regressor
     from modelspec.model import Model, load
+    from modelspec.theory.api import analyze, suggest
 
 __all__ = [
     "Classifier",
@@ -19,9 +20,11 @@ __all__ = [
     "ModelspecError",
     "Regressor",
     "SolverError",
+    "analyze",
     "fit",
     "load",
     "log",
+    "suggest",
 ]
 
 # Each is imported when first used, so that nobody waits for a library that they do not need.
@@ -32,6 +35,8 @@ _HOMES = {
     "Model": "model",
     "load": "model",
     "log": "app.recording",
+    "analyze": "theory.api",
+    "suggest": "theory.api",
 }
 
 

@@ -39,10 +39,13 @@ class ModelTask(Task):
         return path
 
     def spare(self, path: Path, what: str) -> None:
-        """Refuse an output that is this file under any name, or that lies in this folder."""
-        output = Path(self.output)
-        is_same = output.exists() and path.exists() and output.samefile(path)
-        if is_same or output.resolve().is_relative_to(path.resolve()):
-            raise ConfigError(
-                f"task.output: writing {self.output} would overwrite {what}. Choose another place."
-            )
+        refuse_overwriting(Path(self.output), path, what)
+
+
+def refuse_overwriting(output: Path, path: Path, what: str) -> None:
+    """Refuse an output that is this file under any name, or that lies in this folder."""
+    is_same = output.exists() and path.exists() and output.samefile(path)
+    if is_same or output.resolve().is_relative_to(path.resolve()):
+        raise ConfigError(
+            f"task.output: writing {output} would overwrite {what}. Choose another place."
+        )

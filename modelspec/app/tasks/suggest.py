@@ -12,6 +12,7 @@ from modelspec.app.job import Job, Result, Task
 from modelspec.app.layout import columns, counted, number, sections, short_path
 from modelspec.app.offers import Offer, offer_in_file, offer_in_range, offer_of_source, read_inputs
 from modelspec.app.study import Known
+from modelspec.app.tasks.saved import refuse_overwriting
 from modelspec.app.tracking import Entry
 from modelspec.data.frames import Frame
 from modelspec.data.schema import Variable
@@ -93,15 +94,12 @@ class Suggest(Task, Request, kind="suggest"):
         return Result(text, record, Entry(job.run_name, folder, job.params(), metrics))
 
     def _protect_inputs(self, data: File | None) -> None:
-        if not (self.output and Path(self.output).exists()):
-            return
-        for path in (
-            self.candidates,
-            self.test_path,
-            *([data.path, data.test_path] if data else []),
-        ):
-            if path and Path(path).exists() and Path(path).samefile(self.output):
-                raise ConfigError(f"task.output: {self.output} is an input. Name another file.")
+        inputs = {"the candidates": self.candidates, "the test inputs": self.test_path}
+        if data:
+            inputs |= {"the measured rows": data.path, "the test rows": data.test_path}
+        for what, path in inputs.items():
+            if path and self.output:
+                refuse_overwriting(Path(self.output), Path(path), what)
 
     def _read(self, job: Job, data: File | None) -> tuple[Offer, Inputs, list[str]]:
         if data is None:
