@@ -66,6 +66,12 @@ def test_empty_columns_are_missing_values():
     assert set(predicted().warning) == {"size is missing; kind is missing"}
 
 
+def test_a_cell_that_a_spreadsheet_would_run_is_written_as_text():
+    Path("new.csv").write_text("note,sum,kind,size\nfine,-2.5,a,2\n=1+1,-2+3,a,3\n")
+    rows = predicted()
+    assert (rows.note.tolist(), rows["sum"].tolist()) == (["fine", "'=1+1"], ["-2.5", "'-2+3"])
+
+
 def test_an_earlier_prediction_column_is_kept():
     Path("new.csv").write_text("kind,size,prediction,prediction_old\na,2,111,222\n")
     row = predicted().iloc[0]

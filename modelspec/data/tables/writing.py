@@ -61,7 +61,12 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 
 
 def _defuse_column(column: pd.Series) -> pd.Series:
-    return column if column.dtype.kind in "biufmM" else column.astype(object).map(_defuse)
+    if column.dtype.kind in "biufmM":
+        return column
+    # Arrow clears a whole column of ordinary text far faster than Python does cell by cell.
+    if column.dtype == pd.ArrowDtype(pa.string()) and column.str.match(r"-?[\d.]+$|\w|$").all():
+        return column
+    return column.astype(object).map(_defuse)
 
 
 def _defuse(cell: Any) -> Any:
