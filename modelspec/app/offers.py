@@ -51,7 +51,12 @@ def offer_in_file(path: Path, wanted: Sequence[str] | None, labels: Sequence[str
         raise DataError(f"No column of {path.name} can be an input: {left_out}.")
     frame = frame_of(table, inputs, path.name)
     notes = [*table.notes, *[f"left out {left_out}"] * bool(left_out)]
-    return Offer(frame, table.verbatim(), notes=[f"In {path.name}: {note}." for note in notes])
+    # Numbers are written anew, since the file's decimal mark may not be the output's.
+    numbers = {name: column for name, column in frame.columns.items() if column.dtype.kind == "f"}
+    cells = table.verbatim()
+    for name, column in numbers.items():
+        cells[name] = column
+    return Offer(frame, cells, notes=[f"In {path.name}: {note}." for note in notes])
 
 
 def offer_in_range(ranges: Mapping[str, tuple[float, float]], are_test_inputs: bool) -> Offer:

@@ -62,7 +62,8 @@ def test_the_task_analyses_the_inputs_that_a_fit_would_get():
     expected = modelspec.analyze(
         x, source.truth, 0.05, test_inputs=test, weights=np.exp(x[:, 0]), basis="linear"
     )
-    assert result.metrics == pytest.approx(expected.metrics)
+    assert {k: result.metrics[k] for k in expected.metrics} == pytest.approx(expected.metrics)
+    assert result.metrics[result.measure] == pytest.approx(expected.expected_error)
     assert np.load(result.entry.folder / "matrices.npz")["L"] == pytest.approx(expected.L)
     assert "does not bind" in result.text
 

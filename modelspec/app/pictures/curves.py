@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from modelspec.app.pictures.sheet import Axes, Sheet, arrange, colour, title
+from modelspec.app.pictures.sheet import DATA, Axes, Sheet, arrange, colour, title
 from modelspec.app.study import Point
 
 Curve = tuple[str, Sequence[Point]]
@@ -34,7 +34,11 @@ def draw_curves(points: Sequence[Point], over: str, show: Sequence[str]) -> Shee
             quantity = TITLES.get(name, name)
             curves = panels.setdefault((panel, quantity if line else ""), {})
             curves[line or quantity] = (name, own)
-    return arrange([partial(_panel, *key, over, curves) for key, curves in panels.items()])
+    sheet = arrange([partial(_panel, *key, over, curves) for key, curves in panels.items()])
+    handles, labels = sheet.axes[0].get_legend_handles_labels()
+    sheet.legend(handles, labels, loc="lower center", ncols=len(labels), frameon=False, borderpad=0)
+    sheet.keep_text_plain()
+    return sheet
 
 
 def _panel(heading: str, quantity: str, over: str, curves: Mapping[str, Curve], axes: Axes) -> None:
@@ -46,15 +50,16 @@ def _panel(heading: str, quantity: str, over: str, curves: Mapping[str, Curve], 
     is_log = bool(top) and top > 15 * floor
     for place, (label, (name, points)) in enumerate(curves.items()):
         y, doubt = heights[place], np.nan_to_num(_series(f"{name}_se", points))
-        style = {"color": colour(place), "marker": MARKERS[place % len(MARKERS)]}
-        size = 8 - 2 * (place % 3)  # so that curves which coincide all show
         is_below = (y < floor) & is_log
-        y = np.where(is_below, floor, y)
-        axes.plot(x, y, label=label, markersize=size, markevery=list(~is_below), **style)
-        axes.fill_between(
-            x, np.maximum(y - doubt, y / 3), y + doubt, color=colour(place), alpha=0.2, lw=0
-        )
-        axes.plot(x[is_below], y[is_below], "v", color=colour(place), fillstyle="none", ms=size)
+        y = np.where(is_below, np.nan, y)
+        # Ever smaller marks, so that curves which coincide all show.
+        style = {"color": colour(place), "markersize": 9 - 2.5 * (place % 3)}
+        axes.plot(x, y, marker=MARKERS[place % len(MARKERS)], label=label, **style)
+        axes.plot(x[is_below], np.full(is_below.sum(), floor), "v", fillstyle="none", **style)
+        low = np.maximum(y - doubt, y / 3)
+        axes.fill_between(x, low, y + doubt, color=colour(place), alpha=0.2, linewidth=0)
+    if is_log and (heights < floor).any():
+        axes.text(x[-1], 1.4 * floor, "below the scale", ha="right", fontsize=9, color=DATA)
     if is_log:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if top < 100 * floor else (1,)))
@@ -64,7 +69,6 @@ def _panel(heading: str, quantity: str, over: str, curves: Mapping[str, Curve], 
         axes.set_ylim(bottom=0)
     axes.set(xlabel=over, ylabel=quantity if heading else "")
     title(axes, heading or quantity)
-    axes.legend(fontsize=9, edgecolor="none")
 
 
 def _series(name: str, points: Sequence[Point]) -> Any:

@@ -71,12 +71,13 @@ class Analyze(Task, Method, kind="analyze"):
             "realizable": analysis.is_realizable,
             "unbiased": analysis.is_unbiased,
         }
-        metrics = analysis.metrics
+        metrics = analysis.metrics | {"generalization_error": analysis.expected_error}
+        tags = verdicts | {"generalization_error": "the expectation of J over the noise"}
         return Result(
             text=sections([*self._report(job, analysis), ("Files", [short_path(folder)])]),
             record={"config": job.shown(), "metrics": metrics, "folder": str(folder), **verdicts},
-            entry=Entry(job.run_name, folder, job.params(), metrics, tags=verdicts),
-            measure="expected_error",
+            entry=Entry(job.run_name, folder, job.params(), metrics, tags=tags),
+            measure="generalization_error",
             metrics=metrics,
         )
 
