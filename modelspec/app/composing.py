@@ -18,6 +18,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -65,7 +66,7 @@ class Composer:
         search_path = create_config_search_path(str(CONF))
         for folder in folders:
             _check_folder(folder)
-            search_path.append("user", f"file://{folder.resolve()}")
+            search_path.prepend("user", f"file://{folder.resolve()}", SearchPathQuery("schema"))
         self.loader, self.name = ConfigLoaderImpl(search_path), name
         repository = self.loader.repository
         with self._explained():
