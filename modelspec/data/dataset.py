@@ -65,7 +65,7 @@ class Roles:
                     f'{frame.place(row)}, column "{self.schema.inputs[place].name}": the value is '
                     "missing, and data.missing=error. Use data.missing=fill or data.missing=drop."
                 )
-            reasons["a missing input"] = gaps.any(axis=0)
+            reasons["a missing input"] = np.asarray(gaps.any(axis=0))
         return reasons
 
     def usable(self, frame: Frame) -> Frame:

@@ -25,7 +25,7 @@ Step = Callable[[Any], Iterable[Any]]
 class Runner:
     """Runs passes in this process, and keeps blocks in its memory.
 
-    A source is any iterable of blocks, so a runner may join or divide sources as suits it.
+    A source is a sized iterable of blocks, so a runner may join or divide sources as suits it.
     """
 
     kind = "memory"

@@ -17,7 +17,7 @@ import pytest
 from modelspec.api import fit_dataset
 from modelspec.data.dataset import Needs
 from modelspec.data.engines import Adaptive, Dask, Memory, Stream
-from modelspec.data.engines.remote import ClusterError
+from modelspec.data.engines.remote import Batch, ClusterError
 from modelspec.data.rows import BLOCK_ROWS, Rows
 from modelspec.data.sources import File, Synthetic
 from modelspec.data.tables import parquet
@@ -211,6 +211,14 @@ def test_a_large_file_is_told_by_its_end(tmp_path, monkeypatch):
     assert len(digests) == 2
 
 
+@pytest.mark.parametrize("most", [1, 3, 8, 100])
+def test_batches_are_even_and_cover_each_block_once(most):
+    batches = [list(b) for b in Batch.even([range(1), range(1, 20), [], range(20, 23)], most)]
+    assert [block for batch in batches for block in batch] == list(range(23))
+    assert len(batches) == min(most, 23)
+    assert np.ptp([len(batch) for batch in batches]) <= 1
+
+
 def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -319,12 +327,14 @@ def test_a_scheduler_that_cannot_be_reached_is_told_at_once(plain):
     started = time.monotonic()
     with pytest.raises(ClusterError, match="cannot reach a Dask scheduler"):
         everything(Dask(address=free_address(), timeout=0.5), plain)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ClusterError):
+        everything(Dask(address=f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.5), plain)
     assert time.monotonic() - started < 5
     with pytest.raises(ConfigError, match=r"engine\.address"):
         everything(Dask(address="nonsense://127.0.0.1:1"), plain)
 
 
 def test_a_missing_extra_is_named(plain, monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.setitem(sys.modules, "distributed.utils", None)
     with pytest.raises(ConfigError, match=r"modelspec\[dask\]"):
         everything(Dask(), plain)

@@ -1,5 +1,6 @@
 """Starting or joining a Dask cluster."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -40,10 +41,11 @@ class Dask(Engine, kind="dask"):
     def open(self, source: Source, needs: Needs) -> Iterator[Dataset]:
         try:
             import dask
-            import distributed  # noqa: F401
+            from distributed.utils import silence_logging_cmgr
         except ImportError:
             raise ConfigError("engine=dask needs Dask: pip install 'modelspec[dask]'") from None
         with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # failures are raised too
             address = self.address or stack.enter_context(self._local_cluster())
             runner = Remote(stack.enter_context(self._connect(address)), self.patience)
             runner.await_workers(self.workers or 1)
@@ -72,13 +74,23 @@ class Dask(Engine, kind="dask"):
         from distributed import Client
 
         try:
+            # A client's own timeout does not cover a port that accepts and then stays silent.
+            asyncio.run(asyncio.wait_for(_greet(address), self.timeout))
             return Client(address, timeout=self.timeout, set_as_default=False)
         except (ValueError, TypeError):
             raise ConfigError(
                 f"engine.address: got {address!r}; give one such as tcp://head:8786."
             ) from None
-        except OSError:
+        except (OSError, MemoryError):  # another service's reply reads as a huge length
             raise ClusterError(
                 f"engine.address: cannot reach a Dask scheduler at {address} within "
                 f"{self.timeout:g} s. Check the address, or leave it out for a local cluster."
             ) from None
+
+
+async def _greet(address: str) -> None:
+    from distributed.comm import connect
+    from distributed.security import Security
+
+    link = await connect(address, **Security().get_connection_args("client"))
+    await link.close()

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from modelspec.data.rows import spans
 from modelspec.data.shards import Runner
 from modelspec.errors import ModelspecError
 from modelspec.machine.cores import blas_for
@@ -27,13 +26,27 @@ class ClusterError(ModelspecError):
 
 
 class Batch:
-    """Consecutive sources as one."""
+    """Consecutive blocks of some sources. Each part is a source, a start and a stop."""
 
-    def __init__(self, sources: Sequence[Any]) -> None:
-        self.sources = sources
+    def __init__(self) -> None:
+        self.parts: list[tuple[Any, int, int | None]] = []
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(self.sources)
+        return chain.from_iterable(islice(*part) for part in self.parts)
+
+    @classmethod
+    def even(cls, sources: Sequence[Any], most: int) -> list["Batch"]:
+        """Even shares. One that starts inside a large row group must read its way there."""
+        owners = [(source, block) for source in sources for block in range(len(source))]
+        batches = [cls() for _ in range(min(most, len(owners)))]
+        for number, batch in enumerate(batches):
+            start, stop = (len(owners) * k // len(batches) for k in (number, number + 1))
+            for place, (source, block) in enumerate(owners[start:stop], start):
+                if place == start or not block:
+                    # A source's length may be an estimate, so its last part has no stop.
+                    end = block + stop - place
+                    batch.parts.append((source, block, end if end < len(source) else None))
+        return batches
 
 
 class Held:
@@ -68,7 +81,7 @@ class Remote(Runner):
         self._kept: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
 
     def usage(self) -> dict[str, Any]:
-        """`bytes` has, for each pass, the size of all its `tasks` and their summaries."""
+        """`bytes` has, for each pass, the size of all its tasks and their summaries."""
         return super().usage() | {"threads": self._threads, "bytes": self.traffic}
 
     def await_workers(self, count: int) -> None:
@@ -112,8 +125,7 @@ class Remote(Runner):
 
         packed, sent = dumps(task), 0
         if not isinstance(sources[0], Future):
-            longest = -(-len(sources) // (BATCHES_PER_THREAD * self._threads))
-            sources = [Batch(sources[span]) for span in spans(len(sources), longest)]
+            sources = Batch.even(sources, BATCHES_PER_THREAD * self._threads)
             sent = sum(len(dumps(batch)) for batch in sources)
         futures = self.client.map(partial(how, packed), sources, pure=False)
         return futures, sent + len(packed) * len(futures)

@@ -106,6 +106,8 @@ def _count_cells(block: Block) -> dict[str, pa.Table]:
     for name, cells in zip(block.cells.column_names, block.cells.columns, strict=True):
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
+        if pa.types.is_string_view(cells.type):
+            cells = cells.cast(pa.string())
         counts[name] = _distinct(pa.table({"cell": cells, "count": ones, "line": block.lines}))
     return counts
 
