@@ -121,8 +121,12 @@ def _check_keys(owner: type[Record], settings: dict[Any, Any]) -> None:
     known = owner.__pydantic_fields__
     for key in settings:
         if key not in known:
-            place = f" for {owner.group}={owner.kind}" if issubclass(owner, Component) else ""
-            raise _mistake(f"no such setting{place}. {suggestion(str(key), known)}", key=str(key))
+            place, hint = "", suggestion(str(key), known)
+            if issubclass(owner, Component):
+                place = f" for {owner.group}={owner.kind}"
+                takers = [k for k, c in GROUPS[owner.group].items() if key in c.__pydantic_fields__]
+                hint += f" It is a setting of {owner.group}={' or '.join(takers)}." * bool(takers)
+            raise _mistake(f"no such setting{place}. {hint}", key=str(key))
 
 
 def _mistake(message: str, key: str = "") -> PydanticCustomError:

@@ -1,14 +1,19 @@
 """The command line."""
 
 import argparse
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
-from modelspec.errors import ModelspecError
+from modelspec.app.layout import say
+from modelspec.errors import ConfigError, ModelspecError
 
 INTERRUPTED = 130
+# A message may quote an address that never became a setting, and so was never redacted.
+PASSWORD = re.compile(r"(://[^:/\s]*:)\S+@")
 
 HELP = """\
 Learn a function from examples: declare a basis, a loss and a solver, and compare runs in MLflow.
@@ -42,16 +47,15 @@ flags:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0, or 2 for a mistake in the config or the data, or else 1."""
-    options = _parser().parse_intermixed_args(arguments)
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="replace")  # a console may lack "±"
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _run(options)
+        return _run(_parser().parse_intermixed_args(arguments))
     except ModelspecError as error:
         from modelspec.app.running import status_of
 
-        print(error, file=sys.stderr)
+        print(PASSWORD.sub(r"\1***@", str(error)), file=sys.stderr)
         return status_of(error)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -60,8 +64,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, previous)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}. Settings are written key=value; --help lists the flags.")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("modelspec", "%(prog)s --help", add_help=False)
+    parser = _Parser("modelspec", "%(prog)s --help", add_help=False)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-h", "--help", action="store_true")
     parser.add_argument("--version", action="store_true")
@@ -76,23 +85,21 @@ def _run(options: argparse.Namespace) -> int:
     if options.version:
         from importlib.metadata import version
 
-        print(f"modelspec {version('modelspec')}")
+        say(f"modelspec {version('modelspec')}")
         return 0
     from modelspec.app import composing, planning, running, sweeping
 
-    folders, name = options.config_dir or [], Path(options.config_name)
-    if name.is_file():
-        folders, name = [name.parent, *folders], Path(name.name)
+    folders, name = options.config_dir or [], options.config_name
     # `--cfg loss=l1` has no "job" after the flag, which then swallows the first override.
     overrides = [options.cfg] * ("=" in (options.cfg or "")) + options.overrides
-    composer = composing.Composer(folders, str(name), overrides, options.multirun)
+    composer = composing.Composer(folders, name, overrides, options.multirun)
     if options.help:
         groups = composer.groups()
-        print(HELP.format(groups="\n".join(f"  {g:14}{', '.join(o)}" for g, o in groups.items())))
+        say(HELP.format(groups="\n".join(f"  {g:14}{', '.join(o)}" for g, o in groups.items())))
         return 0
     planned = planning.plan(composer.jobs())
     if options.cfg:
-        print("---\n".join(composing.as_yaml(job.shown()) for _, job in planned), end="")
+        say("---\n".join(composing.as_yaml(job.shown()) for _, job in planned).rstrip())
         return 0
     if composer.sweeps:
         return sweeping.sweep(composer, planned)

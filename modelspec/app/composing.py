@@ -5,7 +5,6 @@ a mistake must end with status 2. All that reaches into Hydra's internals is in 
 """
 
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -32,6 +31,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError, safe_dump
 
 from modelspec.app.overrides import escaped, for_hydra, readable, restored
+from modelspec.app.user_configs import check_folder, find_start, over_defaults
 from modelspec.errors import ConfigError, suggestion
 from modelspec.registry import options
 
@@ -45,6 +45,7 @@ GROUP_FOLDERS = {
 }  # fmt: skip
 LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
 MAX_JOBS = 10_000
+STORED_START = "your_config"
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,13 @@ class Composer:
         setup_globals()
         JobRuntime().set("name", "modelspec")
         _offer_plugins()
+        with self._explained():
+            folders, self.name = _starting_point(folders, name, overrides)
         search_path = create_config_search_path(str(CONF))
         for folder in folders:
-            _check_folder(folder)
+            check_folder(folder, CONF)
             search_path.prepend("user", f"file://{folder.resolve()}", SearchPathQuery("schema"))
-        self.loader, self.name = ConfigLoaderImpl(search_path), name
+        self.loader = ConfigLoaderImpl(search_path)
         repository = self.loader.repository
         with self._explained():
             self.overrides = [
@@ -191,10 +194,15 @@ def _offer_plugins() -> None:
                 ConfigStore.instance().store(kind, {"kind": kind}, group=folder)
 
 
-def _check_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        raise ConfigError(f"--config-dir: there is no folder {folder}.")
-    for built_in in CONF.rglob("*.yaml"):
-        own = folder / built_in.relative_to(CONF)
-        if own.is_file() and own.resolve() != built_in:
-            print(f"Warning: {own} is ignored, as a built-in file has its name.", file=sys.stderr)
+def _starting_point(
+    folders: Sequence[Path], name: str, overrides: Sequence[str]
+) -> tuple[list[Path], str]:
+    """The folders to search, and the name by which Hydra finds the config."""
+    file = find_start(name, folders)
+    if file is None:
+        return list(folders), name
+    chosen = [text.partition("=")[0].lstrip("+") for text in overrides]
+    if (study := over_defaults(file, GROUP_FOLDERS.values(), chosen)) is None:
+        return list(dict.fromkeys([file.parent, *folders])), file.name
+    ConfigStore.instance().store(STORED_START, study)
+    return list(folders), STORED_START

@@ -1,5 +1,6 @@
 """One run's whole config, and what its task hands back."""
 
+import shlex
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from modelspec.app.layout import short_path
 from modelspec.app.tracking import Entry, Tracking
 from modelspec.data.engines import Adaptive, Engine
 from modelspec.data.sources import Source, Synthetic
@@ -40,6 +42,9 @@ class Task(Component, group="task"):
     @abstractmethod
     def run(self, job: "Job") -> Result: ...
 
+    def check(self, job: "Job") -> None:
+        """Refuse settings that this task cannot use, before any job starts."""
+
     def anchored(self, folder: Path) -> Self:
         """With its relative paths made absolute."""
         return self
@@ -71,6 +76,15 @@ class Job(Specification):
         parts = [self.task.kind, self.basis.kind, family, self.loss.kind]
         return self.name or "-".join(part for part in parts if part not in ("fit", "spline"))
 
+    @property
+    def ui_command(self) -> str:
+        """The command that opens MLflow on this job's runs."""
+        tracking = self.tracking.redacted().but(dir=short_path(Path(self.tracking.dir)))
+        changed = [
+            f"tracking.{k}={v}" for k, v in tracking.plain().items() if v != getattr(Tracking(), k)
+        ]
+        return shlex.join(["python", "-m", "modelspec", "task=ui", *changed])
+
     def anchored(self, folder: Path) -> Self:
         tracking = self.tracking.but(dir=str(folder / Path(self.tracking.dir).expanduser()))
         return self.but(
@@ -82,10 +96,14 @@ class Job(Specification):
         tuned = settled.plain() if isinstance(settled, Record) else settled or {}
         return self.but(tracking=self.tracking.redacted()).plain() | tuned
 
+    def recipe(self, settled: dict[str, Any] | None = None) -> dict[str, Any]:
+        """What repeats the run. It names no store, as `runs/` may have moved by then."""
+        unwanted = ("tracking", "report", "rank_by", "name")
+        return {key: value for key, value in self.shown(settled).items() if key not in unwanted}
+
     def params(self, settled: dict[str, Any] | None = None) -> dict[str, Any]:
         """The part of the config that tells one run from another."""
-        unwanted = ("tracking", "report", "rank_by", "name")
-        return _without_nulls({k: v for k, v in self.shown(settled).items() if k not in unwanted})
+        return _without_nulls(self.recipe(settled))
 
 
 def _without_nulls(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,17 @@
 """Numbers, tables and paths as a console shows them."""
 
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+
+def say(text: str) -> None:
+    """Print at once. A reader that has gone, as after `| head`, must not cost the run."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def number(value: float | None) -> str:

@@ -17,10 +17,14 @@ from modelspec.errors import ConfigError
 TEXT_SETTING = re.compile(
     r"(data\.(path|test_path|target|inputs|exclude|weights|categories|missing_marks|expression"
     r"|separator)|basis\..*inputs|task\.(model|output|candidates|test_path)|tracking\.\w+"
-    r"|evaluation\.groups|name)"
+    r"|evaluation\.(groups|order)|name)"
 )
 LIST_SETTING = re.compile(r".*\.(inputs|exclude|categories|missing_marks)")
-_ENCODED_KEY = re.compile(r"hex_([0-9a-f]+)_")
+NEVER_SWEPT = ("tracking.uri", "data.separator")  # their commas are their own
+_MISSING = "???"  # OmegaConf has no escape for it
+_ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})+)_")
+_LITERALS = ("null", "true", "false", "inf", "nan")
+_ENTRY = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:]+)\s*:(.*)""", re.DOTALL)
 _NAMED_ENTRY = re.compile(r"(constraints|.*\.(?:width|strength|amplitudes|range))\.(.+)", re.DOTALL)
 
 
@@ -28,34 +32,39 @@ def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> s
     key, equals, value = override.partition("=")
     if override.startswith("~"):
         return override
-    if not equals:
-        raise ConfigError(f'Got "{override}"; a setting is written key=value, as in loss=l1.')
     bare = key.lstrip("+")
+    if not (equals and bare):
+        raise ConfigError(f'Got "{override}"; a setting is written key=value, as in loss=l1.')
     if is_group(bare.partition("@")[0]):
         return override if bare.startswith("hydra") else f"{bare}={value}"
-    if "/" in bare and not _NAMED_ENTRY.fullmatch(bare):
+    if bare.startswith("hydra."):
+        return f"{key}={value if _parses(value) else _quoted(value)}"
+    entry = _NAMED_ENTRY.fullmatch(bare)
+    steps = [*entry[1].split("."), entry[2]] if entry else bare.split(".")
+    if "/" in bare and not entry:
         raise ConfigError(f'{bare}: no such group. A setting is written with dots: "a.b=1".')
-    if TEXT_SETTING.fullmatch(bare) or not _parses(value):
-        options = _split(value) if sweeps else [value]
-        value = ",".join(_quoted(option, bool(LIST_SETTING.fullmatch(bare))) for option in options)
-    if entry := _NAMED_ENTRY.fullmatch(bare):
-        bare = f"{entry[1]}.hex_{entry[2].encode().hex()}_"
-    return f"{key}={value}" if bare.startswith("hydra.") else f"++{bare}={value}"
+    is_text = TEXT_SETTING.fullmatch(bare) or value.startswith("{") or not _parses(value)
+    options = _split(value) if sweeps and is_text and bare not in NEVER_SWEPT else [value]
+    return f"++{'.'.join(map(_key, steps))}={','.join(_value(bare, one) for one in options)}"
 
 
 def restored(config: Any) -> Any:
-    """A composed config, with the column names that stood in its keys spelled out again."""
+    """A composed config, with the names that had to be encoded spelled out again."""
     if isinstance(config, dict):
         return {readable(str(key)): restored(value) for key, value in config.items()}
-    return config
+    if isinstance(config, list):
+        return [restored(item) for item in config]
+    return _MISSING if config == _encoded(_MISSING) else config
 
 
 def readable(text: str) -> str:
-    return _ENCODED_KEY.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
+    return _ENCODED_KEY.sub(lambda match: bytes.fromhex(match[1]).decode(errors="replace"), text)
 
 
 def escaped(text: str) -> str:
-    """Text that OmegaConf will not take for an interpolation."""
+    """Text that OmegaConf will not take for an interpolation, or for a missing value."""
+    if text == _MISSING:
+        return _encoded(text)
     return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
 
 
@@ -67,22 +76,55 @@ def _parses(value: str) -> bool:
     return True
 
 
-def _quoted(text: str, is_list: bool) -> str:
+def _encoded(text: str) -> str:
+    return f"hex_{text.encode(errors='replace').hex()}_"
+
+
+def _key(name: str) -> str:
+    is_plain = name.isascii() and name.isidentifier()
+    return name if is_plain and name.lower() not in _LITERALS else _encoded(name)
+
+
+def _value(setting: str, text: str) -> str:
     text = text.strip() or text
-    if text == "null":
+    if text == "null" or (setting, text.lower()) == ("evaluation.order", "true"):
         return text
-    if is_list:
+    if TEXT_SETTING.fullmatch(setting):
+        if not LIST_SETTING.fullmatch(setting):
+            return _quoted(text)
         inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        return f"[{','.join(_quoted(item, False) for item in _split(inner) if item.strip())}]"
+        return f"[{','.join(_quoted(item.strip()) for item in _split(inner) if item.strip())}]"
+    if text.startswith("{") and text.endswith("}"):
+        entries = (_ENTRY.fullmatch(item) for item in _split(text[1:-1]) if item.strip())
+        return f"{{{','.join(_entry(setting, entry) for entry in entries)}}}"
+    if _parses(text):
+        return text
+    if text.startswith("[") and text.endswith("]"):
+        return f"[{','.join(_value(setting, item) for item in _split(text[1:-1]))}]"
+    return _quoted(text)
+
+
+def _entry(setting: str, entry: re.Match[str] | None) -> str:
+    if entry is None:
+        raise ConfigError(f"{setting}: a dictionary is written {{key: value, key: value}}.")
+    name = _unquoted(entry[1].strip())
+    return f"{_key(name)}:{_value(f'{setting}.{name}', entry[2])}"
+
+
+def _unquoted(text: str) -> str:
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        text = text[1:-1].replace(f"\\{text[0]}", text[0]).replace(r"\${", "${")
-    return QuotedString(escaped(text), Quote.single).with_quotes()
+        return text[1:-1].replace(f"\\{text[0]}", text[0]).replace(r"\${", "${")
+    return text
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(escaped(_unquoted(text)), Quote.single).with_quotes()
 
 
 def _split(text: str) -> Iterator[str]:
     """At the commas that are outside brackets and quoted items."""
     depth, start = 0, 0
-    for token in re.finditer(r"""(?:^|(?<=[\[,]))\s*('[^']*'|"[^"]*")|[][(){},]""", text):
+    for token in re.finditer(r"""(?:^|(?<=[\[{,:]))\s*('[^']*'|"[^"]*")|[][(){},]""", text):
         depth += (token[0] in "[({") - (token[0] in "])}")
         if token[0] == "," and depth <= 0:
             yield text[start : token.start()]

@@ -27,6 +27,7 @@ def plan(composed: Sequence[Composed]) -> list[tuple[Composed, Job]]:
     for one, (config, dropped) in zip(composed, trimmed, strict=True):
         try:
             job = Job.checked(one.config if unknown & set(dropped) else config)
+            job.task.check(job)
         except ConfigError as error:
             mistakes[str(error)] = None
             continue
@@ -36,7 +37,16 @@ def plan(composed: Sequence[Composed]) -> list[tuple[Composed, Job]]:
         jobs.setdefault(json.dumps(job.plain()), (one, named))
     if mistakes:
         raise ConfigError("\n".join(mistakes))
-    return list(jobs.values())
+    return _told_apart(list(jobs.values()))
+
+
+def _told_apart(jobs: list[tuple[Composed, Job]]) -> list[tuple[Composed, Job]]:
+    """Number the runs that still share a name, as for a/data.csv and b/data.csv."""
+    uses = Counter(job.name for _, job in jobs)
+    return [
+        (one, job.but(name=f"{job.name} #{number}") if uses[job.name] > 1 else job)
+        for number, (one, job) in enumerate(jobs, 1)
+    ]
 
 
 def _trimmed(config: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -66,7 +76,7 @@ def _varying(composed: Sequence[Composed]) -> set[str]:
     """The swept keys, but for those whose values a run's name holds anyway."""
     first = _settings(composed[0])
     keys = {key for job in composed for key, value in _settings(job).items() if value != first[key]}
-    for group in _IN_EVERY_NAME:
+    for group in ("name",) if composed[0].config.get("name") else _IN_EVERY_NAME:
         kinds = {str(_kind(job.config, group)) for job in composed}
         if group in keys and len(kinds) >= len({_settings(job)[group] for job in composed}):
             keys.remove(group)

@@ -20,7 +20,7 @@ def log(model: Model, name: str | None = None, **tracking: Any) -> str:
     from modelspec.app.pictures import save_pictures
 
     store = Tracking.resolve(tracking, "tracking")
-    store = store.but(dir=str(Path(store.dir).resolve()))
+    store = store.but(dir=str(Path(store.dir).expanduser().resolve()))
     name = name or f"{model.config['basis']['kind']}-{model.config['loss']['kind']}"
     folder = store.new_folder(name)
     model.save(folder / MODEL_FILE)
@@ -65,4 +65,15 @@ def entry_of(
 def write_coefficients(model: Model, folder: Path) -> None:
     import pandas as pd
 
-    write_table([pd.DataFrame(model.coefficient_table())], folder / "coefficients.csv")
+    rows = [row | {"factors": _product(row["factors"])} for row in model.coefficient_table()]
+    write_table([pd.DataFrame(rows)], folder / "coefficients.csv")
+
+
+def _product(factors: list[dict[str, Any]]) -> str:
+    """As in `power(input=speed, power=2) * level(input=cut, level=Good)`."""
+
+    def spelled(factor: dict[str, Any]) -> str:
+        settings = (f"{key}={value}" for key, value in factor.items() if key != "kind")
+        return f"{factor['kind']}({', '.join(settings)})"
+
+    return " * ".join(map(spelled, factors)) or "1"

@@ -1,30 +1,36 @@
 """The report of a fit, for people."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from modelspec.app.layout import columns, counted, number, sections, short_path
 from modelspec.data.dataset import Dataset
+from modelspec.data.tables.dialect import DOUBT
 from modelspec.explain.summary import describe
 from modelspec.model import Model
 
 MOST_CANDIDATES = 6
+RESOLVED_FILE = "resolved.yaml"
 
 
 def report(model: Model, dataset: Dataset, folder: Path) -> str:
     account = model.account
     size = sum(term.size for term in account.terms)
-    solved = f"{account.solver}, gap {model.metrics['gap']:.0e}; rank {account.rank} of {size}"
+    solved = f"{account.solver}, gap {model.metrics['gap']:.1g}; rank {account.rank} of {size}"
+    repeat = f"python -m modelspec -cn {shlex.quote(short_path(folder / RESOLVED_FILE))}"
     return sections([
         ("Read", [_reading(model, dataset)]),
+        ("Check", [note for note in dataset.notes if DOUBT in note]),
         ("Model", [account.title, *describe(model)]),
         ("Choice", _ranking(account.ranking)),
         ("Error", _errors(model, dataset.is_relative)),
-        ("Worst", [_row(row) for row in model.assessment.worst] if dataset.truth is None else []),
+        ("Worst", _worst(model, dataset) if dataset.truth is None else []),
         ("Solver", [solved]),
         ("Note", account.notes),
         ("Files", [short_path(folder)]),
+        ("Repeat", [f"with no search: {repeat}"] if account.ranking else []),
     ])  # fmt: skip
 
 
@@ -39,7 +45,7 @@ def _reading(model: Model, dataset: Dataset) -> str:
         parts.append(f"filled {counted(sum(account.filled.values()), 'missing input')} ({each})")
     if dates := [variable.name for variable in schema.inputs if variable.is_date]:
         parts.append(f"{', '.join(dates)} in years")
-    return "; ".join(parts + dataset.notes)
+    return "; ".join(parts + [note for note in dataset.notes if DOUBT not in note])
 
 
 def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
@@ -60,16 +66,16 @@ def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
 def _errors(model: Model, is_relative: bool) -> list[str]:
     metrics, assessment = model.metrics, model.assessment
     measures = (
-        {"error": "wrong labels"}
+        {"error": "share of wrong labels"}
         if model.classes
-        else {"rmse": "RMSE", "mae": "mean", "max": "largest"}
+        else {"rmse": "RMSE", "mae": "mean absolute error", "max": "largest error"}
     )
     if model.config["loss"]["kind"] in ("quantile", "logistic"):
         measures["loss"] = "mean loss"
     if model.schema.target.formula:
-        measures["relative_mean"] = "mean relative"
+        measures["relative_mean"] = "mean relative error"
     if is_relative:
-        measures["relative_max"] = "largest relative"
+        measures["relative_max"] = "largest relative error"
     sides = {"test": "held out", "constant": "constant model"} if assessment.title else {}
     sides["train"] = "training"
     rows = [["", *sides.values()]]
@@ -81,9 +87,18 @@ def _errors(model: Model, is_relative: bool) -> list[str]:
         lines.append(f"held out: {assessment.title}{units}")
     if assessment.meaning:
         doubt = metrics["generalization_error_se"]
-        value = number(metrics["generalization_error"]) + (f" ± {doubt:.2g}" if doubt else "")
+        value = number(metrics["generalization_error"])
+        value += f" ± {number(float(f'{doubt:.2g}'))}" if doubt else ""
         lines.append(f"generalization_error = {value} ({assessment.meaning})")
     return lines
+
+
+def _worst(model: Model, dataset: Dataset) -> list[str]:
+    rows = [_row(row) for row in model.assessment.worst]
+    which = (
+        "some held-out rows with a wrong label" if model.classes else "the largest held-out errors"
+    )
+    return [f"{which}, in {(dataset.test or dataset).name}:", *rows] if rows else []
 
 
 def _row(row: Mapping[str, Any]) -> str:
@@ -92,4 +107,4 @@ def _row(row: Mapping[str, Any]) -> str:
         f"{value:.6g}" if isinstance(value, float) else value
         for value in (row["observed"], row["predicted"])
     )
-    return f"{place}: {observed}, predicted {predicted}"
+    return f"{place}: observed {observed}, predicted {predicted}"

@@ -4,12 +4,14 @@ import json
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from modelspec.app.job import Job, Result
+from modelspec.app.layout import say
 from modelspec.app.tracking import Entry, TrackingError
 from modelspec.app.tracking.entry import Status
 from modelspec.errors import ConfigError, DataError, ModelspecError
@@ -49,19 +51,16 @@ def run_job(job: Job, alone: bool) -> Outcome:
         if not (alone and isinstance(error, ConfigError)):  # such a run never began
             log_unfinished(job, "FAILED", problem, started)
         return Outcome(job.run_name, status_of(error), problem)
-    outcome = Outcome(
-        job.run_name, 0, "", result.text, result.record, result.metrics, result.measure
-    )
-    return (
-        _logged(job, outcome, replace(result.entry, start_time=started), alone)
-        if result.entry
-        else outcome
-    )
+    name = result.entry.name if result.entry else job.run_name
+    outcome = Outcome(name, 0, "", result.text, result.record, result.metrics, result.measure)
+    if result.entry is None:
+        return outcome
+    return _logged(job, outcome, replace(result.entry, start_time=started), alone)
 
 
 def print_record(outcome: Outcome) -> None:
     if outcome.record is not None:
-        print(json.dumps(outcome.record, allow_nan=False), flush=True)
+        say(json.dumps(outcome.record, allow_nan=False))
 
 
 def explain(error: Exception) -> str:
@@ -82,15 +81,19 @@ def _deliver(job: Job, result: Result, alone: bool) -> None:
     if result.entry and result.entry.folder:
         write_atomically(result.entry.folder / "report.txt", result.text + "\n")
     if alone and job.report == "text" and result.text:
-        with suppress(BrokenPipeError):  # a closed pipe must not cost the run
-            print(result.text, flush=True)
+        say(result.text)
     if result.finish:
         result.finish()
     if alone and result.draw:
-        try:
-            result.draw()
-        except Exception as error:  # nor must a picture
-            print(f"The pictures could not be drawn: {explain(error)}", file=sys.stderr)
+        try_drawing(result.draw)
+
+
+def try_drawing(draw: Callable[[], object]) -> None:
+    """A picture must not cost the run."""
+    try:
+        draw()
+    except Exception as error:
+        print(f"The pictures could not be drawn: {explain(error)}", file=sys.stderr)
 
 
 def _logged(job: Job, outcome: Outcome, entry: Entry, alone: bool) -> Outcome:
@@ -106,8 +109,7 @@ def _logged(job: Job, outcome: Outcome, entry: Entry, alone: bool) -> Outcome:
     if entry.folder:
         write_atomically(entry.folder / "report.json", json.dumps(record, ensure_ascii=False))
     if alone and run_id and job.report == "text":
-        with suppress(BrokenPipeError):
-            print(f"Run     {run_id}, in MLflow: python -m modelspec task=ui", flush=True)
+        say(f"Run     {run_id}, in MLflow: {job.ui_command}")
     return replace(outcome, record=record, folder=entry.folder, run_id=run_id)
 
 

@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from modelspec.app.composing import Composed, Composer
 from modelspec.app.job import Job
 from modelspec.app.launching import launch
-from modelspec.app.layout import columns, number, short_path
-from modelspec.app.running import Outcome, print_record, run_job
+from modelspec.app.layout import columns, number, say, short_path
+from modelspec.app.running import Outcome, print_record, run_job, try_drawing
 from modelspec.app.tracking import TrackingError
-from modelspec.errors import ConfigError, suggestion
-from modelspec.fitting.metrics import HIGHER_IS_BETTER, NAMES
+from modelspec.data.tables.dialect import DOUBT
+from modelspec.fitting.metrics import HIGHER_IS_BETTER
 from modelspec.machine.progress import progress
 
 SHOWN = ("generalization_error", "test_rmse", "test_mae", "test_max")
@@ -22,10 +23,6 @@ def sweep(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> int:
     """The exit status. A job that fails does not stop the others."""
     jobs = [job for _, job in planned]
     first = jobs[0]
-    if first.rank_by and first.task.kind == "fit" and first.rank_by not in NAMES:
-        raise ConfigError(
-            f'rank_by: no metric "{first.rank_by}". {suggestion(first.rank_by, NAMES)}'
-        )
     finished: Iterable[Outcome]
     if composer.has_launcher:
         finished = launch(composer, planned)
@@ -37,7 +34,7 @@ def sweep(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> int:
         if first.report == "json":
             print_record(outcome)
         elif outcome.text and not outcome.measure:
-            print(outcome.text, flush=True)
+            say(outcome.text)
     if ranked := [pair for pair in zip(jobs, outcomes, strict=True) if pair[1].measure]:
         _compare(ranked)
     failures = [outcome for outcome in outcomes if outcome.status]
@@ -60,11 +57,11 @@ def _compare(runs: list[tuple[Job, Outcome]]) -> None:
     runs = sorted(runs, key=standing)
     outcomes = [outcome for _, outcome in runs]
     folder = job.tracking.new_folder("sweep")
-    text = _table(outcomes, metric, folder)
+    text = f"{_table(outcomes, metric)}\nCompare  {short_path(folder)}, or {job.ui_command}"
     (folder / "ranking.txt").write_text(text + "\n", encoding="utf-8")
     if job.report == "text":
-        print(text, flush=True)
-    _draw(runs[0][0], outcomes, metric, folder)
+        say(text)
+    try_drawing(partial(_draw, runs[0][0], outcomes, metric, folder))
 
 
 def _metric(runs: list[tuple[Job, Outcome]]) -> str:
@@ -73,7 +70,7 @@ def _metric(runs: list[tuple[Job, Outcome]]) -> str:
     return job.rank_by or (share_a_loss and outcome.measure) or "generalization_error"
 
 
-def _table(outcomes: list[Outcome], metric: str, folder: Path) -> str:
+def _table(outcomes: list[Outcome], metric: str) -> str:
     others = [
         n for n in SHOWN if n != metric and any(o.metrics.get(n) is not None for o in outcomes)
     ]
@@ -86,7 +83,8 @@ def _table(outcomes: list[Outcome], metric: str, folder: Path) -> str:
     lines = [f"{len(outcomes)} runs, ranked by {metric}:", "", *columns(rows), ""]
     if best.metrics.get(metric) is not None and best.folder:
         lines.append(f"Best     {best.name}, in {short_path(best.folder)}")
-    return "\n".join([*lines, f"Compare  {short_path(folder)}, or python -m modelspec task=ui"])
+    notes = dict.fromkeys(note for o in outcomes for note in (o.record or {}).get("notes", ()))
+    return "\n".join([*lines, *(f"Check    {note}" for note in notes if DOUBT in note)])
 
 
 def _draw(best_job: Job, outcomes: list[Outcome], metric: str, folder: Path) -> None:

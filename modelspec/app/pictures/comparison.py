@@ -6,6 +6,7 @@ from pathlib import Path
 
 from modelspec.app.pictures import sheet
 from modelspec.app.pictures.sheet import FIT, Sheet, short
+from modelspec.fitting.metrics import HIGHER_IS_BETTER
 
 MOST_RUNS = 40
 OTHERS = "#a9bdd6"
@@ -19,9 +20,11 @@ def save_comparison(
 
 
 def compare(names: Sequence[str], values: Sequence[float | None], metric: str) -> Sheet:
-    """A bar for each run, the smallest first. Runs with no value come last."""
+    """A bar for each run, the best first. Runs with no value come last."""
     runs = list(zip(names, values, strict=True))
     scored = sorted(((n, v) for n, v in runs if v is not None and isfinite(v)), key=lambda r: r[1])
+    if metric in HIGHER_IS_BETTER:
+        scored.reverse()
     unscored = [name for name, value in runs if value is None or not isfinite(value)]
     labels = [short(name, 70) for name in [*(name for name, _ in scored), *unscored][:MOST_RUNS]]
     sizes = [value for _, value in scored[:MOST_RUNS]]
@@ -30,10 +33,12 @@ def compare(names: Sequence[str], values: Sequence[float | None], metric: str) -
     axes = sheet.add_axes(figure, left, 0.65, BARS, height)
     # One run that went wild must not shrink the others to nothing: its bar is cut short.
     longest = min(sizes[-1], 5 * sizes[(len(sizes) - 1) // 2] or sizes[-1]) if sizes else 0.0
+    if sizes and metric in HIGHER_IS_BETTER:
+        longest = max(sizes[0], 0.0)
     for place in range(len(labels)):
         length, text = 0.0, "no value"
         if place < len(sizes):
-            length = min(sizes[place], longest)
+            length = min(max(sizes[place], 0.0), longest)
             text = f"{'… ' * (length < sizes[place])}{sizes[place]:.4g}"
             axes.barh(place, length, height=0.7, color=OTHERS if place else FIT)
         axes.text(length, place, f" {text}", va="center", fontsize=9)

@@ -171,7 +171,7 @@ def _doubt(standard_error: float | None) -> str:
 
 def _folder_for(job: Job) -> Path:
     folder = job.tracking.new_folder(job.run_name)
-    write_atomically(folder / "resolved.yaml", as_yaml(job.shown()))
+    write_atomically(folder / "resolved.yaml", as_yaml(job.recipe()))
     return folder
 
 

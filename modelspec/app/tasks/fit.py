@@ -8,9 +8,10 @@ from modelspec.api import fit_dataset
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
 from modelspec.app.recording import MODEL_FILE, entry_of, write_coefficients
-from modelspec.app.report import report
+from modelspec.app.report import RESOLVED_FILE, report
 from modelspec.data.dataset import Dataset
-from modelspec.errors import ConfigError
+from modelspec.errors import ConfigError, suggestion
+from modelspec.fitting.metrics import NAMES
 from modelspec.machine.cores import blas_for
 from modelspec.machine.disk import write_atomically
 from modelspec.model import Model, load
@@ -21,27 +22,35 @@ class Fit(Task, kind="fit"):
 
     is_logged = True
 
-    def run(self, job: Job) -> Result:
+    def check(self, job: Job) -> None:
+        if job.rank_by and job.rank_by not in NAMES:
+            raise ConfigError(
+                f'rank_by: no metric "{job.rank_by}". {suggestion(job.rank_by, NAMES)}'
+            )
         if getattr(job.data, "test_path", None) and job.evaluation.kind != "auto":
             raise ConfigError(
                 f"evaluation={job.evaluation.kind} would ignore data.test_path. Drop one."
             )
+
+    def run(self, job: Job) -> Result:
         spec = job.specification
         with blas_for(), job.engine.open(job.data, spec.needs) as dataset:
             model = fit_dataset(spec, dataset)
             metrics = dict(model.metrics)
-        folder = job.tracking.new_folder(job.run_name)
+        loss = spec.for_target(model.schema.target).loss  # labels change the default loss
+        name = job.run_name.replace(f"-{job.loss.kind}", f"-{loss.kind}", 1)
+        folder = job.tracking.new_folder(name)
         model.save(folder / MODEL_FILE)
         config = job.shown(model.config)
-        write_atomically(folder / "resolved.yaml", as_yaml(config))
+        write_atomically(folder / RESOLVED_FILE, as_yaml(job.recipe(model.config)))
         params, digest = job.params(model.config), job.data.digest(dataset)
         return Result(
             text=report(model, dataset, folder),
             record=_record(model, dataset, config, folder) | {"digest": digest},
-            entry=entry_of(model, job.run_name, folder, params, dataset.name, digest),
+            entry=entry_of(model, name, folder, params, dataset.name, digest),
             finish=partial(write_coefficients, model, folder),
             draw=partial(_draw, model, dataset, folder),
-            measure=spec.for_target(model.schema.target).loss.simplest().measure,
+            measure=loss.simplest().measure,
             metrics=metrics,
         )
 

@@ -12,11 +12,11 @@ from pydantic import Field, model_validator
 from modelspec.app.job import Job, Result
 from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
-from modelspec.data.frames import Column, Frame, match_name
-from modelspec.data.schema import Schema, Variable
+from modelspec.data.frames import Column, Frame
+from modelspec.data.schema import Variable
 from modelspec.data.sources.file import File, columns_of, frame_of
 from modelspec.data.tables import Table, fold, read_tables, write_table
-from modelspec.errors import ConfigError, DataError
+from modelspec.errors import ConfigError
 from modelspec.model import Model, load
 from modelspec.prediction.inversion import Calibration
 from modelspec.prediction.marks import Marks, as_text, marks_of
@@ -140,16 +140,9 @@ class _Ledger:
 
 
 def _tables(data: File, variables: list[Variable]) -> Iterator[Table]:
-    path, needed = Path(data.path), columns_of(variables)
-    names = next(read_tables(path, data, mentions=needed, rows=1)).names
-    if absent := [f'"{name}"' for name in needed if match_name(name, names) is None]:
-        raise DataError(
-            f"The model needs the column{'s' * (len(absent) > 1)} {', '.join(absent)}, which "
-            f"{path.name} lacks. Its columns are: {', '.join(names[:30])}."
-        )
-    # New rows have no target, so it must not be declared a category.
-    schema = Schema(columns=needed, inputs=variables, target=Variable(name=""))
-    return read_tables(path, data.dialect_for(schema), mentions=needed, rows=CHUNK_ROWS)
+    path = Path(data.path)
+    dialect = data.dialect_for(path, variables)
+    return read_tables(path, dialect, mentions=columns_of(variables), rows=CHUNK_ROWS)
 
 
 def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:

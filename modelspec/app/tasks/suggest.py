@@ -77,7 +77,7 @@ class Suggest(Task, Request, kind="suggest"):
         folder = job.tracking.new_folder(job.run_name)
         output = Path(self.output) if self.output else folder / "suggested.csv"
         write_table([table], output)
-        write_atomically(folder / "resolved.yaml", as_yaml(job.shown()))
+        write_atomically(folder / "resolved.yaml", as_yaml(job.recipe()))
         notes += suggestion.notes
         names = ", ".join(variable.name for variable in inputs.schema.inputs)
         reading = f"{counted(len(inputs.candidates), 'candidate')} for {names}"

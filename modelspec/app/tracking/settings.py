@@ -29,7 +29,9 @@ class Tracking(Record):
     """The folder for each run's files, and for the MLflow store unless `uri` is set."""
     uri: str | None = Field(default=None, repr=False)
     """The address of an MLflow server to log to instead."""
-    experiment: str = Field("modelspec", min_length=1, max_length=250, coerce_numbers_to_str=True)
+    experiment: str = Field(
+        default="modelspec", min_length=1, max_length=250, coerce_numbers_to_str=True
+    )
     """The name of the MLflow experiment that holds the runs."""
 
     @field_validator("uri")

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from modelspec.data.dataset import Dataset, Missing, Needs, Roles, assign_roles, build
-from modelspec.data.frames import Frame
-from modelspec.data.schema import Schema, Variable
+from modelspec.data.frames import Frame, match_name
+from modelspec.data.schema import Variable
 from modelspec.data.shards import Runner
 from modelspec.data.sources.scan import Scan, WholeScan
 from modelspec.data.sources.source import Source
-from modelspec.data.tables import Dialect, Table
+from modelspec.data.tables import Dialect, Table, read_tables
 from modelspec.data.tables.dialect import Texts
-from modelspec.errors import ConfigError
+from modelspec.errors import ConfigError, DataError
 from modelspec.limits import fits_in_memory
 
 ROOM_PER_CELL = 80  # bytes: twice what a cell takes as it is read, typed, encoded and expanded
@@ -83,10 +83,18 @@ class File(Source, Dialect, kind="file"):
                 hashlib.file_digest(stream, lambda: total)
         return total.hexdigest()[:16]
 
-    def dialect_for(self, schema: Schema) -> Dialect:
-        """How to read more rows for a fitted schema: its categories stay categories."""
-        labels = [v.name for v in (*schema.inputs, schema.target) if _has_words(v)]
-        return self.but(categories=(*(self.categories or ()), *labels))
+    def dialect_for(self, path: Path, variables: Sequence[Variable | None]) -> Dialect:
+        """How to read fitted variables from another table: their categories stay categories."""
+        needed = columns_of(variables)
+        names = next(read_tables(path, self.but(categories=None), mentions=needed, rows=1)).names
+        if absent := [f'"{name}"' for name in needed if match_name(name, names) is None]:
+            raise DataError(
+                f"The model needs the column{'s' * (len(absent) > 1)} {', '.join(absent)}, which "
+                f"{path.name} lacks. Its columns are: {', '.join(names[:30])}."
+            )
+        labels = [variable.name for variable in variables if variable and _has_words(variable)]
+        declared = [name for name in self.categories or () if match_name(name, names)]
+        return self.but(categories=(*declared, *labels))
 
     def _read(self, needs: Needs, runner: Runner | None) -> Dataset:
         name = Path(self.path).name
@@ -124,6 +132,8 @@ class File(Source, Dialect, kind="file"):
             inputs = [variable for variable in inputs if variable not in excluded]
         preview = scan.preview(columns_of([target, *inputs, weights, key]))
         inputs, notes = _informative(inputs, preview) if self.inputs is None else (inputs, [])
+        if notes and not inputs:
+            raise DataError(f"{name}: no column can serve as an input; {notes[0]}.")
         used = columns_of([target, *inputs, weights, key])
         # Only the columns' types count here, so they need not be equally long.
         head = Frame(
@@ -133,8 +143,9 @@ class File(Source, Dialect, kind="file"):
 
     def _test_rows(self, dataset: Dataset, path: Path, runner: Runner | None) -> Dataset:
         schema = dataset.schema
-        used = columns_of([*schema.inputs, schema.target, dataset.roles.weights])
-        scan = self._scan(path, self.dialect_for(schema), used, runner)
+        variables = [*schema.inputs, schema.target, dataset.roles.weights]
+        used = columns_of(variables)
+        scan = self._scan(path, self.dialect_for(path, variables), used, runner)
         test = dataset.alike(scan.frames(used), path.name)
         dataset.notes.extend(f"in {path.name}, {note}" for note in scan.notes)
         return test.but(lines=scan.lines)

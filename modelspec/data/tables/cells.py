@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelspec.arrays import Floats, Integers, Mask
-from modelspec.data.tables.dialect import Dialect
+from modelspec.data.tables.dialect import DOUBT, Dialect
 from modelspec.errors import DataError
 
-DOUBT = "AMBIGUOUS: "
 SAMPLE_SIZE = 500
 
 

@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, PositiveInt, StrictBool, ValidationInfo, f
 
 from modelspec.registry import Record
 
+DOUBT = "AMBIGUOUS: "  # opens a note on a reading that the user should check
+
 # In order of preference: a file that holds semicolons and commas has decimal commas.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelspec.arrays import Floats
-from modelspec.data.tables.cells import DOUBT, Text, matches, spread
+from modelspec.data.tables.cells import Text, matches, spread
+from modelspec.data.tables.dialect import DOUBT
 
 GAP = "[ \u00a0\u202f\u2009]"
 GROUPER = "[ \u00a0\u202f\u2009'’]"

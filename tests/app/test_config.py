@@ -1,0 +1,153 @@
+import ast
+import inspect
+import itertools
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from hydra.core.config_store import ConfigStore
+
+import modelspec
+from modelspec import registry
+from modelspec.app.composing import CONF, GROUP_FOLDERS, Composer
+from modelspec.app.job import Job
+from modelspec.app.planning import plan
+from modelspec.app.tracking import Tracking
+
+COMPONENTS = {
+    f"{folder}/{kind}": component
+    for group, folder in GROUP_FOLDERS.items()
+    for kind, component in registry.GROUPS[group].items()
+    if component.__module__.startswith("modelspec.")
+}
+PLUGIN = """
+from modelspec.objective.losses.norms import Power
+
+class Even(Power, kind="even"):
+    half: int = 2
+
+    @property
+    def degree(self):
+        return 2.0 * self.half
+
+    def expression(self, r, w):
+        return w @ r ** (2 * self.half)
+"""
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def test_components_and_yaml_files_pair_up():
+    files = [file for folder in GROUP_FOLDERS.values() for file in (CONF / folder).glob("*.yaml")]
+    assert {file.relative_to(CONF).with_suffix("").as_posix() for file in files} == set(COMPONENTS)
+
+
+@pytest.mark.parametrize("option", COMPONENTS)
+def test_a_yaml_file_has_the_keys_and_the_defaults_of_its_class(option):
+    component, shown = COMPONENTS[option], yaml.safe_load((CONF / f"{option}.yaml").read_text())
+    fields = component.model_fields
+    assert set(shown) == {"kind", *fields}
+    required = {name: "???" for name, field in fields.items() if field.is_required()}
+    defaults = component.model_construct(**required).plain()
+    if "family" in shown:
+        defaults["family"] = {"kind": defaults["family"]["kind"]}
+    assert shown == defaults
+
+
+def test_the_root_config_has_the_defaults_of_a_job():
+    (composed,) = Composer([], "config", [], sweeps=False).jobs()
+    assert set(composed.config) == set(Job.model_fields)
+    assert Job.checked(composed.config).plain() == Job().plain()
+
+
+@pytest.mark.parametrize("study", sorted(file.stem for file in (CONF / "experiment").iterdir()))
+def test_every_study_composes(study):
+    ((_, job),) = plan(Composer([], "config", [f"experiment={study}"], sweeps=False).jobs())
+    assert job.task.kind == "analyze"
+
+
+def test_every_setting_has_a_docstring():
+    documented = set()
+    settings = {(c, name) for c in (*COMPONENTS.values(), Tracking) for name in c.model_fields}
+    for owner in {base for c, _ in settings for base in c.__mro__}:
+        if owner.__module__.startswith("modelspec."):
+            body = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0].body
+            for field, after in itertools.pairwise(body):
+                if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                    documented.add((owner, field.target.id))
+    bare = [(c, n) for c, n in settings if not any((b, n) in documented for b in c.__mro__)]
+    assert sorted(f"{c.__name__}.{name}" for c, name in bare) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("los=l1", 'los: no such setting. Did you mean "loss"?'),
+        ("loss=hubr", 'loss: no option "hubr". Did you mean "huber"?'),
+        ("loss=lp loss.p=0.5", "loss.p: got 0.5; it must be greater than or equal to 1."),
+        ("+loss.größe=1", "loss.größe: no such setting"),
+        ("data.path=a.csv", "It is a setting of data=file."),
+        ("data=file", "data.path: this setting needs a value."),
+        ("loss=l1,l2", "add -m"),
+        ("rank_by=test_rms", 'rank_by: no metric "test_rms". Did you mean "test_rmse"?'),
+        ("constraints={a}", "constraints: a dictionary is written"),
+        ("data=file data.path=a data.test_path=b evaluation=kfold", "would ignore data.test_path"),
+        ("=3", "key=value"),
+        ("--seed 3", "key=value"),
+        ("-cn nowhere/study.yaml", '--config-name: there is no file "nowhere/study.yaml"'),
+        ("-cd nowhere", "--config-dir: there is no folder nowhere."),
+    ],
+)
+def test_a_mistake_is_explained_and_writes_nothing(console, arguments, message):
+    assert message in console.refusal(*arguments.split())
+    assert not list(Path().iterdir())
+    assert not console.logged
+
+
+def test_a_users_own_option_and_study(console):
+    write("my/loss/cubic.yaml", "kind: lp\np: 3")
+    write("my/loss/l1.yaml", "kind: linf")
+    write("my/study.yaml", "defaults: [config, {override loss: cubic}, _self_]\nseed: 7")
+    for start in ("-cd my loss=cubic seed=7", "-cd my -cn study", "-cn my/study.yaml"):
+        config = yaml.safe_load(console.run(*start.split(), "--cfg"))
+        assert (config["loss"], config["seed"]) == ({"kind": "lp", "p": 3}, 7)
+        assert console.err.count("l1.yaml is ignored") == 1
+
+
+def test_plain_settings_replace_the_defaults_and_give_way_to_the_command_line(console):
+    write("config.yaml", "basis: kernel\nloss: {kind: lp, p: 3}\ndata: {size: 50}")
+    config = yaml.safe_load(console.run("-cn", "config.yaml", "loss=l1", "basis.width=2", "--cfg"))
+    assert config["loss"] == {"kind": "l1"}
+    assert (config["basis"]["kind"], config["basis"]["width"]) == ("kernel", 2)
+    assert (config["data"]["kind"], config["data"]["size"]) == ("synthetic", 50)
+
+
+@pytest.mark.parametrize("text", ["a: [", "- 1", "loss: {kind: lp, q: 3}", "seed: ${nothing}"])
+def test_a_broken_file_is_a_mistake(console, text):
+    write("study.yaml", text)
+    assert console.refusal("-cn", "study.yaml")
+
+
+def test_a_users_own_loss_comes_through_an_entry_point(console, line, monkeypatch):
+    write("site/even_loss.py", PLUGIN)
+    write("site/even-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: even\nVersion: 1")
+    write("site/even-1.dist-info/entry_points.txt", "[modelspec.components]\neven = even_loss")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    monkeypatch.setitem(registry.GROUPS, "loss", dict(registry.GROUPS["loss"]))
+    monkeypatch.setitem(ConfigStore.instance().repo, "loss", {})
+    registry.load_plugins.cache_clear()
+    x = np.arange(10.0)
+    own, known = (
+        modelspec.fit(x, np.exp(x / 3), basis="linear", loss=loss).coefficients
+        for loss in ("even", {"kind": "lp", "p": 4})
+    )
+    assert own == pytest.approx(known)
+    own = console.record(*line, "loss=even", "loss.half=3")["metrics"]["objective"]
+    assert own == pytest.approx(
+        console.record(*line, "loss=lp", "loss.p=6")["metrics"]["objective"]
+    )
