@@ -178,6 +178,8 @@ def _reason(details: list[ErrorDetails]) -> str:
         detail["msg"].removeprefix("Input should be ").split(", unable")[0].replace("valid ", "")
         for detail in details
     )
+    if first["type"] in ("string_too_short", "string_too_long"):
+        return f"got {first['input']!r}; {first['msg'].replace('String', 'the text')}."
     return f"got {first['input']!r}; it must be {', or '.join(allowed)}.".replace(
         " a int", " an int"
     )

@@ -2,13 +2,13 @@
 
 import argparse
 import re
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from modelspec.app.layout import say
+from modelspec.app.tracking.signals import interrupting
 from modelspec.errors import ConfigError, ModelspecError
 
 INTERRUPTED = 130
@@ -49,9 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0, or 2 for a mistake in the config or the data, or else 1."""
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="replace")  # a console may lack "±"
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _run(_parser().parse_intermixed_args(arguments))
+        with interrupting():
+            return _run(_parser().parse_intermixed_args(arguments))
     except ModelspecError as error:
         from modelspec.app.running import status_of
 
@@ -60,8 +60,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 class _Parser(argparse.ArgumentParser):

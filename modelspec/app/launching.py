@@ -29,7 +29,7 @@ def launch(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> list[
     length = at_once if _is(composer.launcher, "LocalLauncher") else len(jobs)
     waves = [list(range(len(jobs))[k : k + length]) for k in range(0, len(jobs), length)]
     folder = jobs[0].tracking.new_folder("launcher")
-    with TemporaryDirectory(dir=folder) as mailbox, _awaiting_all(composer.launcher):
+    with _mailbox_in(folder) as mailbox, _awaiting_all(composer.launcher):
         letters = [Path(mailbox, str(number)) for number in range(len(jobs))]
         while waves:
             wave = waves.pop(0)
@@ -46,6 +46,17 @@ def launch(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> list[
     with suppress(OSError):
         folder.rmdir()  # unless the launcher left its logs there
     return outcomes
+
+
+@contextmanager
+def _mailbox_in(folder: Path) -> Iterator[str]:
+    try:
+        with TemporaryDirectory(dir=folder) as mailbox:
+            yield mailbox
+    finally:
+        # Submitit's pickles hold each job's whole config, with any password in it.
+        for file in folder.rglob("*.pkl"):
+            file.unlink(missing_ok=True)
 
 
 def _is(launcher: dict[str, Any], name: str) -> bool:

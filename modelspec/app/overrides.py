@@ -22,7 +22,7 @@ TEXT_SETTING = re.compile(
 LIST_SETTING = re.compile(r".*\.(inputs|exclude|categories|missing_marks)")
 NEVER_SWEPT = ("tracking.uri", "data.separator")  # their commas are their own
 _MISSING = "???"  # OmegaConf has no escape for it
-_ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})+)_")
+_ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})*)_")
 _LITERALS = ("null", "true", "false", "inf", "nan")
 _ENTRY = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:]+)\s*:(.*)""", re.DOTALL)
 _NAMED_ENTRY = re.compile(r"(constraints|.*\.(?:width|strength|amplitudes|range))\.(.+)", re.DOTALL)
@@ -36,6 +36,8 @@ def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> s
     if not (equals and bare):
         raise ConfigError(f'Got "{override}"; a setting is written key=value, as in loss=l1.')
     if is_group(bare.partition("@")[0]):
+        if value.startswith("{"):
+            raise ConfigError(f"{bare}: name an option, and give each setting as {bare}.key=value.")
         return override if bare.startswith("hydra") else f"{bare}={value}"
     if bare.startswith("hydra."):
         return f"{key}={value if _parses(value) else _quoted(value)}"

@@ -97,6 +97,8 @@ def test_every_setting_has_a_docstring():
         ("rank_by=test_rms", 'rank_by: no metric "test_rms". Did you mean "test_rmse"?'),
         ("constraints={a}", "constraints: a dictionary is written"),
         ("data=file data.path=a data.test_path=b evaluation=kfold", "would ignore data.test_path"),
+        ("loss={kind:lp}", "loss: name an option"),
+        ("tracking.experiment=", "the text should have at least 1 character."),
         ("=3", "key=value"),
         ("--seed 3", "key=value"),
         ("-cn nowhere/study.yaml", '--config-name: there is no file "nowhere/study.yaml"'),

@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import pty
@@ -54,6 +55,19 @@ def test_an_interrupted_fit_is_recorded_as_killed(real_console, monkeypatch):
     assert [run.info.status for run in stored_runs()] == ["KILLED", "KILLED"]
 
 
+def test_an_interrupt_waits_for_an_import_to_end(console, monkeypatch):
+    def import_then_work(*_):
+        importlib.import_module("fragile")
+        time.sleep(2)
+
+    Path("fragile.py").write_text("import signal; signal.raise_signal(signal.SIGTERM)")
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(fit, "fit_dataset", import_then_work)
+    console.run(status=130)
+    assert sys.modules.pop("fragile")
+    assert [entry.status for entry in console.logged] == ["KILLED"]
+
+
 def test_runs_share_one_store_that_can_move(real_console, line):
     import mlflow.pyfunc
     import pandas as pd
@@ -74,7 +88,7 @@ def test_runs_share_one_store_that_can_move(real_console, line):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("sweep", [[], ["-m", "seed=0,1"]])
+@pytest.mark.parametrize("sweep", [[], ["-m", "hydra/launcher=submitit_local"]])
 def test_a_dead_server_costs_no_result_and_shows_no_password(
     real_console, line, dead_server, sweep
 ):

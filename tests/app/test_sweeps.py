@@ -52,6 +52,12 @@ def test_names_tell_runs_apart(console, settings, names):
     assert [record["name"] for record in records] == names.split(";")
 
 
+def test_a_study_can_declare_its_sweep(console):
+    sweep = "hydra: {mode: MULTIRUN, sweeper: {params: {loss: 'l1,l2'}}}"
+    Path("study.yaml").write_text(f"basis: linear\n{sweep}")
+    assert [r["name"] for r in console.records("-cn", "study.yaml")] == ["linear-l1", "linear-l2"]
+
+
 def test_files_with_one_name_are_told_apart(console, line):
     Path("b").mkdir()
     shutil.copy("line.csv", "b")

@@ -1,7 +1,9 @@
 """Ctrl-C and SIGTERM, at a moment when they do no harm."""
 
 import signal
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -20,6 +22,28 @@ def handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[N
     finally:
         for number, original in previous.items():
             signal.signal(number, original)
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Both signals raise `KeyboardInterrupt`, though never inside an import.
+
+    A half-imported pandas stays broken, and MLflow needs it to record the run as killed.
+    """
+    outer_imports = _import_depth()
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        if _import_depth() == outer_imports:
+            raise KeyboardInterrupt
+        threading.Timer(0.02, signal.raise_signal, [number]).start()
+
+    with handled_by(interrupt):
+        yield
+
+
+def _import_depth() -> int:
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    return sum(file.startswith("<frozen importlib") for file in files)
 
 
 @contextmanager

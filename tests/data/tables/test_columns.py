@@ -114,7 +114,8 @@ def test_the_order_of_a_date_needs_evidence_or_a_setting(column):
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["TRUE", "no", ""], [True, False, None]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["yes", "no", ""], ["yes", "no", None]),
         (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
         (["very  good ", "Very Good", "Very Good", "NA"], ["Very Good"] * 3 + [None]),
         (["None", "Brick", "-"], ["None", "Brick", "-"]),
