@@ -39,11 +39,17 @@ class Model:
         self,
         schema: Schema,
         predictor: Predictor,
-        account: Account,
+        account: Account | Callable[[], Account],
         assessment: Assessment | Callable[[], Assessment],
     ) -> None:
-        self.schema, self.predictor, self.account = schema, predictor, account
-        self._assessment = assessment
+        self.schema, self.predictor = schema, predictor
+        self._account, self._assessment = account, assessment
+
+    @property
+    def account(self) -> Account:
+        if not isinstance(self._account, Account):
+            self._account = self._account()
+        return self._account
 
     @property
     def is_assessed(self) -> bool:

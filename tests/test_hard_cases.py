@@ -129,7 +129,9 @@ def test_leave_one_out_at_the_limit():
 
 def test_weights_in_scores():
     x, y, w = FIVE[:4], [0, 1, 1, 3], [1, 1, 1, 4]
-    assert line(modelspec.fit(x, y, weights=w, basis="linear")) == pytest.approx([-11 / 62, 63 / 62])
+    assert line(modelspec.fit(x, y, weights=w, basis="linear")) == pytest.approx(
+        [-11 / 62, 63 / 62]
+    )
     spec = Specification.checked({"basis": "linear"})
     data = dataset_from(x, y, w, None, None, "fill", spec.needs)
     (solved,) = select(spec, data.schema, data.examples).solved
@@ -137,7 +139,9 @@ def test_weights_in_scores():
     assert residuals == pytest.approx([11 / 21, 5 / 22, -1, 4 / 3])
 
 
-@pytest.mark.parametrize("ten", [{"kind": "spline", "size": 10}, {"kind": "polynomial", "degree": 9}])
+@pytest.mark.parametrize(
+    "ten", [{"kind": "spline", "size": 10}, {"kind": "polynomial", "degree": 9}]
+)
 def test_tensor_explosion(ten):
     X = np.random.default_rng(0).normal(size=(50, 20))
     with pytest.raises(modelspec.ConfigError, match=r"20 inputs has 10\^20 terms.*basis=kernel"):

@@ -72,7 +72,9 @@ def test_nist(reference, name):
     assert digits(model.coefficients.values(), certified["coefficients"]) >= wanted
     if float(certified["residual_standard_deviation"]):
         assert digits(model.standard_errors.values(), certified["standard_deviations"]) >= 6
-        assert digits([model.metrics["residual_sd"]], [certified["residual_standard_deviation"]]) >= 6
+        assert (
+            digits([model.metrics["residual_sd"]], [certified["residual_standard_deviation"]]) >= 6
+        )
     else:
         assert all(sd < 1e-7 * model.coefficients[n] for n, sd in model.standard_errors.items())
 
@@ -100,7 +102,9 @@ def test_penguins(reference, answers):
     table, inputs = classic(reference, "penguins"), expected["terms"][1:]
     model = modelspec.fit(table, "species", inputs=inputs, missing="drop", basis="linear")
     assert model.account.rows == {"read": 344, "used": expected["rows_used"]}
-    assert digits(model.coefficients.values(), np.ravel(list(expected["coefficients"].values()))) >= 7
+    assert (
+        digits(model.coefficients.values(), np.ravel(list(expected["coefficients"].values()))) >= 7
+    )
     assert model.metrics["train_error"] == pytest.approx(expected["train_errors"] / 342)
 
 
@@ -112,7 +116,9 @@ def test_smoothing_is_near_mgcv(reference, answers):
     assert np.sqrt(np.mean(distance**2)) < expected["residual_sd"] / 5
 
 
-@pytest.mark.parametrize(("path", "target"), [("classic/diamonds", "price"), ("uci/protein", "RMSD")])
+@pytest.mark.parametrize(
+    ("path", "target"), [("classic/diamonds", "price"), ("uci/protein", "RMSD")]
+)
 def test_l1_on_skewed_noise(reference, path, target):
     table = pd.read_csv(reference / f"{path}.csv")
     model = modelspec.fit(table, target, basis="linear", loss="l1", solver="interior_point")

@@ -1,4 +1,4 @@
 # What the basis calls for: roughness for splines, the norm for kernels, else none.
 kind: auto
 strength: auto  # or a number, or one for each term by name
-criterion: auto  # REML where it applies; or cv, which is exact leave-one-out under l2
+criterion: auto  # REML where it applies; or loo: exact leave-one-out under l2, else five folds

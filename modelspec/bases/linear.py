@@ -48,20 +48,22 @@ class Linear(Basis, kind="linear"):
 
 
 def _slopes(axes: list[Axis], training: Training) -> Slopes:
-    columns = [axis.column for axis in axes]
-    x, shares = training.sample.x[:, columns], training.sample.w / training.sample.w.sum()
-    centre = np.zeros(len(axes))
-    if training.intercept:
-        first = x[0].copy()  # measured from a member, a constant input is centred exactly
-        x -= first
-        centre = first + shares @ x
-        x -= centre - first
-    spread = np.sqrt(shares @ np.square(x, out=x))
-    reach = np.array([axis.high - axis.low or 1.0 for axis in axes])
+    shares = training.sample.w / training.sample.w.sum()
+    centres, scales = [], []
+    for axis in axes:
+        # Measured from a member, a constant input is centred exactly.
+        first = axis.values[0] if training.intercept else 0.0
+        offsets = axis.values - first
+        mean = shares @ offsets if training.intercept else 0.0
+        offsets -= mean
+        centres.append(first + mean)
+        scales.append(
+            float(shares @ np.square(offsets, out=offsets)) ** 0.5 or axis.high - axis.low or 1.0
+        )
     return Slopes(
         label=f"{training.prefix}linear",
-        columns=columns,
+        columns=[axis.column for axis in axes],
         names=[axis.name for axis in axes],
-        centre=centre,
-        scale=np.where(spread > 0, spread, reach),
+        centre=np.array(centres),
+        scale=np.array(scales),
     )

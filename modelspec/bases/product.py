@@ -57,6 +57,9 @@ class Product(Term, kind="product"):
         names = []
         for axis, factor in enumerate(self.factors):
             own_names, conversion = factor.readable()
+            if len(self.factors) > 1:  # a formula needs its brackets once it is multiplied
+                operand = getattr(factor, "operand", factor.name)
+                own_names = [operand if name == factor.name else name for name in own_names]
             names.append(own_names)
             table = np.moveaxis(np.tensordot(conversion, table, (1, axis)), 0, axis)
             reached = np.moveaxis(np.tensordot(conversion != 0, reached, (1, axis)), 0, axis)

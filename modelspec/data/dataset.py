@@ -76,6 +76,7 @@ class Roles:
         frame = self.usable(frame)
         y = np.array(self.schema.target.encode(frame))
         refuse_infinite(y, frame, [self.schema.target.name])
+        _refuse_huge(self.schema.target.name, np.abs(y).max(initial=0))
         w = np.array(self.weights.values(frame)) if self.weights else np.ones(len(frame))
         key = np.array(self.key.encode(frame) if self.key else frame.index, dtype=float)
         if self.key and np.isnan(key).any():
@@ -210,10 +211,14 @@ def _gather(
     nbytes = 8.0 * read * (len(roles.schema.inputs) + 4)
     examples = Examples(frames.map(roles.encode).kept(nbytes), seed)
     sizes = np.fmax(-examples.extent.low, examples.extent.high)
-    if (sizes > LARGEST_VALUE).any():
-        culprit = roles.schema.inputs[int(np.nanargmax(sizes))].name
-        raise DataError(f'Column "{culprit}" has values beyond {LARGEST_VALUE:g}. Rescale it.')
+    for variable, size in zip(roles.schema.inputs, sizes.tolist(), strict=True):
+        _refuse_huge(variable.name, size)
     return Dataset(roles, examples, name, read, left_out)
+
+
+def _refuse_huge(name: str, size: float) -> None:
+    if size > LARGEST_VALUE:
+        raise DataError(f'Column "{name}" has values beyond {LARGEST_VALUE:g}. Rescale it.')
 
 
 def _typed(variable: Variable, head: Frame) -> Variable:

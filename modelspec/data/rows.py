@@ -11,7 +11,8 @@ from modelspec.arrays import Floats, Integers, Mask
 from modelspec.data.shards import Shards, in_memory
 
 SAMPLE_ROWS = 20_000
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 25_000
+PATCH_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,24 @@ class Rows:
             return self
         return self[np.sort(np.argpartition(lottery(self.index, seed), count)[:count])]
 
+    def in_patches(self, count: int, seed: int) -> Self:
+        """At most `count` rows, as random ones with their nearest neighbours.
+
+        A plain sample is sparser than the data, and so hides what happens between close rows.
+        """
+        if len(self) <= count:
+            return self
+        from scipy.spatial.distance import cdist
+
+        x = np.nan_to_num(self.x - np.fmin.reduce(self.x))
+        x = np.ascontiguousarray(x / (x.std(axis=0) + 1e-300))
+        order = lottery(self.index, seed).argsort()
+        is_taken = np.zeros(len(self), dtype=bool)
+        for anchor in order[: count // PATCH_ROWS]:
+            distances = np.where(is_taken, np.inf, cdist(x[[anchor]], x, "sqeuclidean")[0])
+            is_taken[distances.argpartition(PATCH_ROWS - 1)[:PATCH_ROWS]] = True
+        return self[is_taken]
+
 
 def pick(array: Any, chosen: Mask | Integers | slice) -> Any:
     """Rows of an array. A matrix stays stored by columns, where most work on it is fastest."""
@@ -58,8 +77,9 @@ def pick(array: Any, chosen: Mask | Integers | slice) -> Any:
 
 
 def spans(count: int, longest: int) -> Iterator[slice]:
-    """Cut `count` rows into the fewest even slices that are no longer than `longest`."""
+    """Cut `count` rows into few equal slices that are no longer than `longest`."""
     pieces = -(-count // longest)
+    pieces += pieces % 2 and 1 < pieces < count  # an even number shares out over the cores
     return (slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces))
 
 
@@ -103,6 +123,11 @@ class Extent:
             np.fmax(self.high, other.high),
             self.missing + other.missing,
         )
+
+    @property
+    def is_empty(self) -> Mask:
+        """For each input, whether every row lacks it."""
+        return np.isnan(self.low)
 
     @property
     def observations(self) -> float:

@@ -1,13 +1,18 @@
 """What a fit has to say about itself, as plain data."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats, Stored
+from modelspec.arrays import Floats, Integers, Stored
 from modelspec.data.dataset import Dataset
+from modelspec.data.rows import Rows
 from modelspec.fitting.learning import Fitted
 from modelspec.fitting.metrics import Metrics, defined, tally
+from modelspec.fitting.predictor import Predictor
+from modelspec.fitting.specification import Specification
 from modelspec.objective.losses import L2, Logistic
 from modelspec.registry import Record
 
@@ -46,33 +51,49 @@ class Account(Record):
     noise: float | None
 
 
-def account_for(fitted: Fitted, dataset: Dataset) -> Account:
-    spec, schema, extent = fitted.settled, dataset.schema, dataset.examples.extent
+def account_for(fitted: Fitted, dataset: Dataset) -> Callable[[], Account]:
+    """The training errors cost a pass over the rows, so the account is completed when read."""
+    return partial(_completed, _draft(fitted, dataset), fitted.predictor, fitted.settled, dataset)
+
+
+def _completed(
+    draft: Account, predictor: Predictor, spec: Specification, dataset: Dataset
+) -> Account:
+    loss, sample, leverage = spec.loss.simplest(), dataset.examples.sample, None
+    metrics = tally(predictor, loss, dataset.schema.target, dataset.examples).metrics("train", loss)
+    if draft.root is not None:
+        probe = predictor.expansion.design(sample.x[:: 1 + len(sample) // 2_000])
+        leverage = float(((probe @ draft.root) ** 2).sum(axis=1).max())
+    return draft.but(
+        config=spec.plain(),
+        filled=_gaps(dataset),
+        metrics=metrics | draft.metrics,
+        largest_leverage=leverage,
+    )
+
+
+def _draft(fitted: Fitted, dataset: Dataset) -> Account:
+    """What can only be read while the design matrix is at hand."""
+    spec, extent = fitted.settled, dataset.examples.extent
     first, freedom = fitted.solved[0], fitted.solved[0].freedom
-    problem = first.tuned.problem
-    errors = tally(fitted.predictor, spec.loss.simplest(), schema.target, dataset.examples)
+    problem, root = first.tuned.problem, None
     noise = _noise(fitted, freedom)
-    metrics = errors.metrics("train", spec.loss.simplest()) | defined({
+    metrics = defined({
         "objective": sum(one.solution.objective * one.output.unit for one in fitted.solved),
         "gap": max(one.solution.gap for one in fitted.solved),
         "freedom": np.nan if freedom is None else freedom.sum(),
         "residual_sd": np.nan if noise is None else noise,
     })  # fmt: skip
-    root, leverage = None, None
     if fitted.expansion.size <= LARGEST_COVARIANCE and problem.whitening.rank:
         root = fitted.expansion.finished(problem.whitening.matrix)[1]
-        probe = dataset.examples.sample.x[:: 1 + len(dataset.examples.sample) // 2_000]
-        leverage = float(
-            ((fitted.expansion.design(probe) @ problem.whitening.matrix) ** 2).sum(1).max()
-        )
     penalty = spec.penalty.kind if fitted.strengths else "none"
     return Account(
         title=f"{spec.basis.title}, loss {spec.loss.title}, penalty {penalty}",
-        config=spec.plain(),
+        config={},
         solver=first.solution.solver,
         rows={"read": dataset.read, "used": extent.count},
         left_out=dict(dataset.left_out),
-        filled={v.name: int(n) for v, n in zip(schema.inputs, extent.missing, strict=True) if n},
+        filled={},
         terms=[
             TermSummary(
                 label=term.label,
@@ -83,15 +104,31 @@ def account_for(fitted: Fitted, dataset: Dataset) -> Account:
         ],
         rank=problem.whitening.rank,
         metrics=metrics,
-        notes=fitted.learned.notes + _warnings(fitted, metrics),
+        notes=fitted.learned.notes + _warnings(fitted),
         ranking=fitted.ranking,
         curves=fitted.learned.curves,
-        low=np.nan_to_num(extent.low),
-        high=np.nan_to_num(extent.high),
+        low=np.where(extent.is_empty, 0, extent.low),
+        high=np.where(extent.is_empty, 0, extent.high),
         root=root,
-        largest_leverage=leverage,
+        largest_leverage=None,
         noise=noise,
     )
+
+
+def _gaps(dataset: Dataset) -> dict[str, int]:
+    """How many rows lack each input. For a category, that is a level of its own."""
+    inputs, examples = dataset.schema.inputs, dataset.examples
+    counts = examples.extent.missing
+    codes = np.array(
+        [v.levels.index(None) if v.levels and None in v.levels else np.nan for v in inputs]
+    )
+    if np.isfinite(codes).any():
+        counts = counts + examples.blocks.reduce(partial(_matches, codes))
+    return {v.name: int(count) for v, count in zip(inputs, counts, strict=True) if count}
+
+
+def _matches(codes: Floats, rows: Rows) -> Integers:
+    return np.asarray((rows.x == codes).sum(axis=0))
 
 
 def _noise(fitted: Fitted, freedom: Floats | None) -> float | None:
@@ -107,13 +144,14 @@ def _noise(fitted: Fitted, freedom: Floats | None) -> float | None:
     )
 
 
-def _warnings(fitted: Fitted, metrics: Metrics) -> list[str]:
-    spec, problem = fitted.settled, fitted.solved[0].tuned.problem
+def _warnings(fitted: Fitted) -> list[str]:
+    spec, solved = fitted.settled, fitted.solved[0]
+    problem, solution = solved.tuned.problem, solved.solution
     warnings = []
     if not fitted.strengths and getattr(spec.penalty, "strength", "auto") != "auto":
         warnings.append("This basis has no penalty of its own, so penalty.strength was not used.")
     if not problem.weights.any():
-        if isinstance(spec.loss, Logistic) and metrics["train_error"] == 0:
+        if isinstance(spec.loss, Logistic) and solution.objective < 1e-6 * problem.design.count:
             warnings.append(
                 "The classes are separable, so probabilities are extreme: try penalty=ridge."
             )

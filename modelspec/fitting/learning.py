@@ -64,12 +64,10 @@ class Fitted:
 def training_of(spec: Specification, schema: Schema, examples: Examples) -> tuple[Training, Floats]:
     """What a basis may see, and the values that stand in for missing inputs."""
     sample, extent = examples.sample, examples.extent
-    fill = np.zeros(len(schema.inputs))
-    low, high = np.nan_to_num(extent.low), np.nan_to_num(extent.high)
+    low, high = np.where(extent.is_empty, 0, [extent.low, extent.high])
     # An input with no gap in training may still have one later.
-    probe = sample[:: 1 + len(sample) // 1_000]
-    ordered = np.sort(probe.x, axis=0)
-    fill = np.where(np.isnan(extent.low), fill, ordered[(len(probe) - 1) // 2])
+    probe = np.sort(sample.x[:: 1 + len(sample) // 500], axis=0)
+    fill = probe[(len(probe) - 1) // 2].copy()
     for column in np.flatnonzero(extent.missing):
         known = ~np.isnan(sample.x[:, column])
         values, w = sample.x[known, column], sample.w[known]

@@ -54,7 +54,7 @@ class Smoother:
             move = np.log(np.where(is_free, strengths, 1) / np.where(is_free, current.strengths, 1))
             # The criterion's slope in log λₖ is about the part's freedom times its update.
             promise = np.abs(current.part_freedom * np.expm1(-current.update) * move).sum()
-            if promise < 2e-3 + 2e-4 * current.part_freedom.sum():
+            if promise < 2e-3 + 2e-6 * current.part_freedom.sum() ** 2:
                 break
             trial = self.at(strengths)
             if trial.criterion > current.criterion + 1e-3:

@@ -12,14 +12,15 @@ from modelspec.data.schema import Schema
 from modelspec.errors import ConfigError, ModelspecError
 from modelspec.fitting.learning import Fitted, learn, training_of
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.validation import Validation
+from modelspec.fitting.validation import Validation, folds_of
 from modelspec.machine.progress import progress
 from modelspec.objective.losses import ResidualLoss
 from modelspec.solvers import Automatic
 
 FIRST_ROUND_ROWS = 2_000
+DENSEST_ROWS = 8_000
+SCARCE_ROWS = 500
 HOPELESS = 1.25  # times the best score
-WIDEST_TIE = 0.05  # of the best score
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Trial:
             return 0.0
         return float(np.std(self.losses - other.losses) / np.sqrt(max(len(self.losses) - 1, 1)))
 
+    def is_hopeless_beside(self, best: "Trial") -> bool:
+        return self.score > max(HOPELESS * best.score, best.score + 2 * self.doubt(best))
+
 
 def select(spec: Specification, schema: Schema, examples: Examples) -> Fitted:
     """The whole of a fit: choose the basis, if there is a choice, and learn it."""
@@ -54,16 +58,17 @@ def select(spec: Specification, schema: Schema, examples: Examples) -> Fitted:
     if spec.basis.tolerance:
         return _first_within(spec, candidates, schema, examples)
     sample = examples.sample
-    first = _race(spec, candidates, schema, sample.some(FIRST_ROUND_ROWS, spec.seed), {})
-    best = min(first, key=lambda trial: trial.score)
-    final = [
-        t for t in first if t.score <= max(HOPELESS * best.score, best.score + 2 * t.doubt(best))
-    ]
-    dropped = [trial for trial in first if not any(trial is finalist for finalist in final)]
+    few = sample.some(DENSEST_ROWS, spec.seed).in_patches(FIRST_ROUND_ROWS, spec.seed)
+    final = _race(spec, candidates, schema, few, {})
+    best = min(final, key=lambda trial: trial.score)
+    dropped = [trial for trial in final if trial.is_hopeless_beside(best)]
+    final = [trial for trial in final if not trial.is_hopeless_beside(best)]
     if len(final) > 1 and len(sample) > 1.5 * FIRST_ROUND_ROWS:
         extended = [trial.basis.extended(trial.settled, training) for trial in final]
         guesses = {place: trial.strengths for place, trial in enumerate(final)}
         final = _race(spec, extended, schema, sample, guesses)
+    elif len(final) > 1 and len(sample) <= SCARCE_ROWS and any(t.flattery > 1 for t in final):
+        final = [_relearned(trial, spec, schema, sample) for trial in progress(final, "Checking")]
     winner = _simplest_of_the_best(final)
     basis = winner.basis.extended(winner.settled, training)
     fitted = learn(spec.but(basis=basis), schema, examples, guesses=winner.strengths)
@@ -108,24 +113,41 @@ def _trial(basis: Basis, fitted: Fitted, spec: Specification) -> Trial:
         own = solved.freedom
         freedom += fitted.expansion.size if own is None else own.sum()
     if fitted.strengths and (own := fitted.solved[0].freedom) is not None:
-        tuned += (
-            sum(own[part.weights > 0].sum() > 0.5 for part in spec.penalty.parts(fitted.expansion))
-            / 2
-        )
+        parts = spec.penalty.parts(fitted.expansion)
+        tuned += sum(own[part.weights > 0].sum() > 0.5 for part in parts)
     power = spec.loss.degree if isinstance(spec.loss, ResidualLoss) else 2
-    flattery = (1 + 2 * tuned / len(losses)) ** (min(power, 2) / 2)
+    flattery = (1 + 2 * float(tuned) / len(losses)) ** (min(power, 2) / 2)
     unit = fitted.solved[0].output.unit
     return Trial(basis, fitted.settled.basis, fitted.strengths, losses, flattery, freedom, unit)
+
+
+def _relearned(trial: Trial, spec: Specification, schema: Schema, rows: Rows) -> Trial:
+    """Scored on folds that its tuning did not see either. On few rows, tuning flatters most."""
+    loss, folds = spec.loss.simplest(), folds_of(rows.index, spec.seed)
+    outputs = loss.outputs(rows, schema.target, spec.intercept)
+    scores = np.empty((len(rows), sum(len(output.names) for output in outputs)))
+    for fold in range(folds.max() + 1):
+        examples = Examples.of(rows[folds != fold], spec.seed)
+        fitted = learn(spec.but(basis=trial.basis, solver=Automatic()), schema, examples)
+        scores[folds == fold] = fitted.predictor.scores(rows.x[folds == fold])
+    losses, start = np.zeros(len(rows)), 0
+    for output in outputs:
+        own = scores[:, start : (start := start + len(output.names))] - output.centre
+        z = np.linalg.solve(output.back.T, own.T).T
+        losses += output.loss.for_comparison(
+            z[:, 0] if z.shape[1] == 1 else z, output.encode(rows.y), rows.w
+        )
+    return replace(trial, losses=losses, flattery=1.0)
 
 
 def _simplest_of_the_best(trials: list[Trial]) -> Trial:
     best = min(trials, key=lambda trial: trial.score)
     rounding = 1e-20  # on the scaled target: all exact fits are equal
+    # One wild row can make any difference look like chance, so a tie is never wider than this.
+    widest = min(0.02 + 15 / len(best.losses), 0.12) * best.score
 
     def is_tied(trial: Trial) -> bool:
-        return (
-            trial.score <= best.score + min(trial.doubt(best), WIDEST_TIE * best.score) + rounding
-        )
+        return trial.score <= best.score + min(2 * trial.doubt(best), widest) + rounding
 
     return next(filter(is_tied, trials))
 

@@ -59,7 +59,7 @@ class Tuner:
             has_model = is_quadratic and self._has_model(tuned.problem)
             if has_model or problem.loss.adapts:
                 tuned = self._alternate(tuned, retunes=has_model)
-        if not has_model or getattr(problem.penalty, "criterion", "auto") == "cv":
+        if not has_model or getattr(problem.penalty, "criterion", "auto") == "loo":
             tuned = self._walk(self._at(tuned.problem.but(design=design.sample), tuned.strengths))
         strengths = tuned.strengths
         if not is_quadratic:  # the noise in a gradient grows as √n

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.arrays import Floats, Integers
 from modelspec.data.rows import lottery
 from modelspec.errors import SolverError
 from modelspec.machine.cores import blas_for
@@ -18,10 +18,8 @@ class Validation:
     """Exact leave-one-out under L2, and folds otherwise, on the rows of one design."""
 
     def __init__(self, design: Design, seed: int) -> None:
-        self.rows = rows = design.whole
-        self.design = design
-        count = min(len(rows), FOLDS if len(rows) < 5_000 else 3)
-        self.fold = lottery(rows.index, seed + 1).argsort().argsort() % count
+        self.design, self.rows = design, design.whole
+        self.fold = folds_of(self.rows.index, seed)
         self._parts: dict[int, Design] = {}
 
     def scores(self, problem: Problem) -> Floats:
@@ -43,6 +41,12 @@ class Validation:
     def losses(self, problem: Problem) -> Floats:
         with np.errstate(invalid="ignore"):
             return problem.loss.for_comparison(self.scores(problem), self.rows.y, self.rows.w)
+
+
+def folds_of(index: Integers, seed: int) -> Integers:
+    """Each row's fold, numbered from 0."""
+    count = min(len(index), FOLDS if len(index) < 5_000 else 3)
+    return lottery(index, seed + 1).argsort().argsort() % count
 
 
 def leave_one_out_residuals(problem: Problem) -> Floats:

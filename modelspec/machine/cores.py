@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
-from threading import Lock
+from threading import Lock, current_thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -22,6 +22,8 @@ LARGE_MATRIX = 700  # the side from which a factorisation gains from threads
 _lock = Lock()
 _requests: list[bool] = []
 _threads_found: list[int] = []
+_pools: list[ThreadPoolExecutor] = []
+_WORKER = "modelspec-pass"
 
 
 @cache
@@ -39,14 +41,18 @@ def blas_for(side: int = 0) -> Iterator[None]:
     with _lock:
         if not _requests:
             _threads_found[:] = [library.num_threads for library in _libraries()]
+        before = _is_threaded()
         _requests.append(large)
-        _apply_requests()
+        _apply_requests(before)
     try:
         yield
     finally:
         with _lock:
+            before = _is_threaded()
             _requests.remove(large)
-            _apply_requests()
+            _apply_requests(before)
+            if _pools and not _requests:
+                _pools.pop().shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
@@ -66,23 +72,29 @@ def own_cores() -> int:
         return max(_threads_found, default=os.cpu_count() or 1)
 
 
-def _apply_requests() -> None:
-    threaded = any(_requests) or not _requests
-    for library, found in zip(_libraries(), _threads_found, strict=True):
-        library.set_num_threads(found if threaded else 1)
+def _is_threaded() -> bool:
+    return any(_requests) or not _requests
+
+
+def _apply_requests(was_threaded: bool) -> None:
+    if (threaded := _is_threaded()) != was_threaded:
+        for library, found in zip(_libraries(), _threads_found, strict=True):
+            library.set_num_threads(found if threaded else 1)
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], uses_blas: bool = True) -> Iterator[R]:
     """`map`, in order and with few results waiting, on the cores unless BLAS has them."""
     is_taken = not _requests or (uses_blas and any(_requests))
     workers = 1 if is_taken else max(_threads_found, default=1)
-    if workers == 1:
+    if workers == 1 or current_thread().name.startswith(_WORKER):
         yield from map(work, items)
         return
-    remaining = iter(items)
-    with ThreadPoolExecutor(workers) as pool:
-        running = [pool.submit(work, item) for item in islice(remaining, 2 * workers)]
-        while running:
-            result = running.pop(0).result()
-            running += [pool.submit(work, item) for item in islice(remaining, 1)]
-            yield result
+    with _lock:
+        if not _pools:  # one pool serves all the passes of a fit
+            _pools.append(ThreadPoolExecutor(workers, _WORKER))
+        pool, remaining = _pools[0], iter(items)
+    running = [pool.submit(work, item) for item in islice(remaining, 2 * workers)]
+    while running:
+        result = running.pop(0).result()
+        running += [pool.submit(work, item) for item in islice(remaining, 1)]
+        yield result

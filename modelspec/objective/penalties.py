@@ -60,8 +60,8 @@ class Tuned(Penalty):
 
     strength: Strength | dict[str, Strength] = "auto"
     """λ on the scaled target: `auto`, one number for all terms, or a number for each term."""
-    criterion: Literal["auto", "cv"] = "auto"
-    """What tunes it. `auto` is REML wherever that applies. `cv` then rescales the strengths by
+    criterion: Literal["auto", "loo"] = "auto"
+    """What tunes it. `auto` is REML wherever that applies. `loo` then rescales the strengths by
     exact leave-one-out under L2, and by five folds under other losses."""
 
     def parts(self, expansion: Expansion) -> list[Roughness]:

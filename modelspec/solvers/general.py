@@ -14,8 +14,12 @@ from modelspec.solvers.problem import Problem
 from modelspec.solvers.solver import Answer, Solver
 
 BYTES_A_CELL = 500.0  # measured: cvxpy and Clarabel hold many copies of Φ
-ATTEMPTS = ((1e-12, 0.99), (1e-10, 0.99), (1e-10, 0.8), (1e-8, 0.8), (1e-8, 0.5))
-"""Clarabel's tolerance, and how near the boundary it steps: short steps suit curved cones."""
+ATTEMPTS = [
+    {"tol_gap_abs": tolerance, "tol_gap_rel": tolerance, "tol_feas": tolerance, **care}
+    for tolerance in (1e-12, 1e-10, 1e-8)
+    for care in ({}, {"max_step_fraction": 0.8, "static_regularization_constant": 1e-7})
+]
+"""Clarabel's settings. Shorter and steadier steps suit curved cones and degenerate optima."""
 
 
 class Cvxpy(Solver, kind="cvxpy"):
@@ -36,9 +40,7 @@ class Cvxpy(Solver, kind="cvxpy"):
             "Use solver=auto, or fewer rows.",
         )
         convex, alpha, unit = formulate(problem)
-        for tolerance, fraction in ATTEMPTS:
-            options = {"tol_gap_abs": tolerance, "tol_gap_rel": tolerance, "tol_feas": tolerance}
-            options["max_step_fraction"] = fraction
+        for options in ATTEMPTS:
             data, chain, inverse = convex.get_problem_data(cp.CLARABEL, solver_opts=options)
             raw = chain.solve_via_data(convex, data, solver_opts=options)
             if str(raw.status) == "Solved":

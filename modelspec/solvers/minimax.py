@@ -14,11 +14,12 @@ from modelspec.objective.losses import Linf, Loss
 from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
-from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
+from modelspec.solvers.programme import FORBIDDEN, PRECISION, Kinks, Programme
 from modelspec.solvers.solver import Answer, Solver
 
 MAX_ROUNDS = 100
 VIOLATION = 1e-10
+ROUGH = 1e-3
 
 
 class WorkingSet(Solver, kind="working_set"):
@@ -39,22 +40,23 @@ class WorkingSet(Solver, kind="working_set"):
             spread = design.whole
         # Both sides of some ordinary rows keep the first rounds bounded.
         rows = Block.join([spread, _flipped(spread, -np.ones(len(spread)))])
-        answer, level = Answer(alpha, -np.inf), 0.0
-        for count in range(MAX_ROUNDS):
-            if len(spread) < design.count:
-                search = partial(_violators, answer.alpha, level, batch)
-                worst, _ = design.reduce(search, partial(_worst, batch))
-                if count and not len(worst):
-                    break
-                rows = Block.join([rows, worst])
-            elif count:
+        if len(spread) == design.count:
+            return _solve(problem, alpha, rows, PRECISION)
+        answer, level, precision = Answer(alpha, -np.inf), 0.0, ROUGH
+        for _ in range(MAX_ROUNDS):
+            search = partial(_violators, answer.alpha, level, batch)
+            worst, _ = design.reduce(search, partial(_worst, batch))
+            if precision == PRECISION and not len(worst):
                 break
-            answer = _solve(problem, alpha, rows)
+            # While many rows are still violated, a rough answer finds the next ones as well.
+            precision = ROUGH if len(worst) > design.size / 2 else PRECISION
+            rows = Block.join([rows, worst])
+            answer = _solve(problem, alpha, rows, precision)
             level = float((rows.w * (rows.y - rows.phi @ answer.alpha)).max())
         return answer
 
 
-def _solve(problem: Problem, origin: Floats, rows: Block) -> Answer:
+def _solve(problem: Problem, origin: Floats, rows: Block, precision: float) -> Answer:
     """Minimise t + penalty, with w r ≤ t for each row. The last variable is t − `top`."""
     errors = rows.w * (rows.y - rows.phi @ origin)
     top, count = float(errors.max()) or 1.0, len(rows)
@@ -69,7 +71,7 @@ def _solve(problem: Problem, origin: Floats, rows: Block) -> Answer:
         Kinks(np.pad(others.rows, ((0, 0), (0, 1))), others.offsets, others.low, others.high)
         + Kinks(limits, errors - top, np.zeros(count), np.full(count, FORBIDDEN)),
     )
-    step, bound = programme.minimise(stake=top / 2, reach=top / 4)
+    step, bound = programme.minimise(stake=top / 2, reach=top / 4, precision=precision)
     return Answer(problem.moved(origin, step[:-1]), bound)
 
 

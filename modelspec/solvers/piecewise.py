@@ -72,7 +72,7 @@ def _solve(problem: Problem, origin: Floats, near: Block, fold: Fold | None) -> 
     assert isinstance(problem.loss, Piecewise)
     low, high = problem.loss.slopes(near.y)
     r, directions = near.y - near.phi @ origin, problem.directions
-    kinks = Kinks(near.phi @ directions, r, near.w * low, near.w * high)
+    kinks = Kinks((directions.T @ near.phi.T).T, r, near.w * low, near.w * high)
     # The target's scale is 1. Larger residuals are outliers, and say nothing about precision.
     stake = float((kinks.high - kinks.low) @ np.minimum(np.abs(r), 1)) / 4
     if fold:

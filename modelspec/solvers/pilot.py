@@ -13,7 +13,8 @@ from modelspec.solvers.whitening import inverse_root
 
 MAX_STEPS = 20
 MAX_FULL_STEPS = 4
-PROBE_ROWS = 4_000
+PROBE_ROWS = 3_000
+SKETCH = 12  # random directions, which measure a row's reach well enough
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,16 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     """A pilot that has about `near_count` rows within its radius."""
     design, sample = problem.design, problem.design.sample
     share = near_count / design.count
-    probe = sample.whole[
-        :: max(1, min(sample.count // PROBE_ROWS, int(sample.count * share / 200)))
-    ]
+    stride = max(1, min(sample.count // PROBE_ROWS, int(sample.count * share / 200)))
+    probe = sample.whole[np.arange(0, sample.count, stride)] if stride > 1 else sample.whole
     alpha, hessian, moved = _descend(problem, sample, probe, problem.start, np.inf, MAX_STEPS)
     if sample is not design:
         alpha, hessian, _ = _descend(problem, design, probe, alpha, moved, MAX_FULL_STEPS)
     root = inverse_root(hessian, np.sqrt(hessian.diagonal()))
-    pilot = Pilot(alpha, problem.directions if root is None else problem.directions @ root)
+    doubt = problem.directions if root is None else problem.directions @ root
+    if doubt.shape[1] > 2 * SKETCH:
+        doubt = doubt @ np.random.default_rng(0).standard_normal((doubt.shape[1], SKETCH))
+    pilot = Pilot(alpha, doubt)
     distances = pilot.distances(probe.phi, probe.y - probe.phi @ alpha)
     return Pilot(alpha, pilot.doubt, _quantile(distances, share))
 
@@ -63,7 +66,7 @@ def _descend(
         value, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
         value = boost * value + problem.penalty.value(alpha, problem.weights)
         if value > lowest:
-            alpha, moved = (alpha + 2 * best) / 3, moved / 3
+            alpha, moved, lowest = (alpha + 2 * best) / 3, moved / 3, value
             continue
         if count or not len(problem.inequalities):  # the start may break them
             best, lowest = alpha, value
@@ -85,7 +88,7 @@ def _smoothed(loss: Any, alpha: Floats, band: float, block: Block) -> tuple[floa
     low, high = loss.slopes(block.y)
     r = block.y - block.phi @ alpha
     slopes = low + (high - low) * np.clip(r / (2 * band) + 0.5, 0, 1)
-    inside = np.flatnonzero(np.abs(r) < band)
+    inside = np.flatnonzero(np.abs(r) <= band)
     inner = gram(block.phi.T.take(inside, axis=1).T, block.w[inside])
     value = block.w @ np.maximum(low * r, high * r)
     return float(value), (block.w * slopes) @ block.phi, inner * (np.mean(high - low) / (2 * band))

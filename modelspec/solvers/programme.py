@@ -12,11 +12,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelspec.arrays import Floats
-from modelspec.machine.cores import LARGE_MATRIX, blas_for
+from modelspec.machine.cores import blas_for
 
 FORBIDDEN = 1e40
 PRECISION = 1e-11
 MAX_ITERATIONS = 100
+JAMMED = 0.01
 _SIDES = np.array([[1.0], [-1.0]])
 
 
@@ -53,7 +54,9 @@ class Programme:
             self.quadratic + quadratic, self.linear + linear, self.constant + constant, self.kinks
         )
 
-    def minimise(self, stake: float, reach: float, ceiling: float = np.inf) -> tuple[Floats, float]:
+    def minimise(
+        self, stake: float, reach: float, ceiling: float = np.inf, precision: float = PRECISION
+    ) -> tuple[Floats, float]:
         """The best δ and a lower bound on its value, which is −∞ if none was proven.
 
         `stake` is roughly what there is to gain, and `reach` how far an inequality's r may move.
@@ -62,61 +65,72 @@ class Programme:
         if not len(self.kinks):
             step = -lapack.dpotrs(_factorised(self.quadratic), self.linear, lower=1)[0]
             return step, self.constant + float(self.linear @ step) / 2
-        if len(self.linear) < LARGE_MATRIX:
-            return _Path(self, stake, reach).follow(stake, ceiling)
+        stake = max(stake, 1e-100)
         with blas_for(len(self.linear)):
-            return _Path(self, stake, reach).follow(stake, ceiling)
+            # A start that trusts δ = 0 too much jams at once. Then start again, trusting it less.
+            for doubt in (1, 30, 1e3, 1e6):
+                path = _Path(self, stake * doubt, reach * doubt**0.5)
+                if path.advance() > JAMMED:
+                    break
+            return path.follow(stake, ceiling, precision)
 
 
 class _Path:
     """Mehrotra's predictor-corrector method.
 
     `room` holds u − low and high − u, and `excess` the negative and positive parts of r.
-    Along the path their products are equal, and fall to zero.
+    Along the path their products are equal, and their sum, the `slack`, falls to zero.
+    `unmet` is the share of the start's infeasibility that is left.
     """
 
     def __init__(self, programme: Programme, stake: float, reach: float) -> None:
         kinks = programme.kinks
-        self.programme, self.rows = programme, kinks.rows
+        self.programme, self.rows = programme, np.asfortranarray(kinks.rows)
+        self.sizes = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows) / self.rows.shape[1])
         self.is_linear = not programme.quadratic.any()
         self.step = np.zeros(len(programme.linear))
-        product = max(stake, 1e-100) / len(kinks)
+        product = stake / len(kinks)
         r = np.where(kinks.high == FORBIDDEN, np.minimum(kinks.offsets, -reach), kinks.offsets)
         width = kinks.high - kinks.low
         tilt = np.abs(r) * width / (2 * product)
         near = width / (1 + tilt + np.hypot(1, tilt))
         self.room = np.where(r * _SIDES > 0, width - near, near)
         self.excess = product / self.room
+        self.unmet = 1.0
+        self._measure()
 
-    def follow(self, stake: float, ceiling: float) -> tuple[Floats, float]:
-        programme, kinks = self.programme, self.programme.kinks
-        best, bound, unmet = self.step, -np.inf, 1.0
+    def follow(self, stake: float, ceiling: float, precision: float) -> tuple[Floats, float]:
+        best, bound = self.step, -np.inf
         for _ in range(MAX_ITERATIONS):
-            # Measured from the nearer end, a tiny u keeps its digits.
-            above, below = self.room
-            u = np.where(above < below, kinks.low + above, kinks.high - below)
-            r, bend = kinks.offsets - self.rows @ self.step, programme.quadratic @ self.step
-            imbalance = u @ self.rows - bend - programme.linear
-            slack = float(np.vdot(self.room, self.excess))
-            if unmet < 1e-6:
-                value = programme.constant + self.step @ (bend / 2 + programme.linear) + u @ r
-                if self._is_balanced(imbalance, u, bend):
-                    best, bound = self.step, float(value - abs(imbalance @ self.step))
-                if unmet < 1e-12 and slack <= PRECISION * min(max(value, 1e-4 * stake), ceiling):
-                    break
-            if not 1e-20 * stake < slack < 1e30 * stake:
+            target = precision * min(max(self.value, 1e-4 * stake), ceiling)
+            if self.unmet < 1e-6 and self.slack < 1e5 * target and self._is_balanced():
+                best, bound = self.step, float(self.value - abs(self.imbalance @ self.step))
+            is_done = self.unmet < precision and self.slack <= target
+            if is_done or not 1e-20 < self.slack / stake < 1e30:
                 break
-            unmet *= 1 - self._advance(r, imbalance, slack)
+            self.advance()
         return (best if bound > -np.inf else self.step), bound
 
-    def _is_balanced(self, imbalance: Floats, u: Floats, bend: Floats) -> bool:
-        """Whether u is a dual point, but for rounding."""
-        forces = np.abs(u) @ np.abs(self.rows) + np.abs(self.programme.linear) + np.abs(bend)
-        return bool(np.abs(imbalance).max() <= 1e-9 * forces.max())
+    def _measure(self) -> None:
+        programme, kinks = self.programme, self.programme.kinks
+        # Measured from the nearer end, a tiny u keeps its digits.
+        above, below = self.room
+        self.u = np.where(above < below, kinks.low + above, kinks.high - below)
+        self.r, self.bend = kinks.offsets - self.rows @ self.step, programme.quadratic @ self.step
+        self.imbalance = self.u @ self.rows - self.bend - programme.linear
+        self.slack = float(np.vdot(self.room, self.excess))
+        smooth = programme.constant + self.step @ (self.bend / 2 + programme.linear)
+        self.value = float(smooth + self.u @ self.r)
 
-    def _advance(self, r: Floats, imbalance: Floats, slack: float) -> float:
+    def _is_balanced(self) -> bool:
+        """Whether u is a dual point, but for rounding."""
+        smooth = np.abs(self.programme.linear).max() + np.abs(self.bend).max()
+        return bool(np.abs(self.imbalance).max() <= 1e-9 * (np.abs(self.u) @ self.sizes + smooth))
+
+    def advance(self) -> float:
         """One step along the path. Returns the share of the infeasibility that it removes."""
         room, excess, rows = self.room, self.excess, self.rows
+        r, imbalance, slack = self.r, self.imbalance, self.slack
         ratio = excess / room
         give = 1 / (ratio[0] + ratio[1])
         rooted = rows * np.sqrt(give)[:, None]
@@ -130,13 +144,17 @@ class _Path:
         d_excess = -excess - ratio * d_room
         dual, primal = self._lengths(d_room, d_excess, 1.0)
         reached = np.vdot(room + dual * d_room, excess + primal * d_excess) / slack
-        aim = (reached**3 * slack / room.size - d_room * d_excess) / room
+        # After a short predictor its second-order term is no guide, and would jam the method.
+        curving = min(1, 3 * min(dual, primal)) * d_room * d_excess
+        aim = (reached**3 * slack / room.size - curving) / room
         step, d_room = newton(r + aim[0] - aim[1])
         d_excess = aim - excess - ratio * d_room
         dual, primal = self._lengths(d_room, d_excess, 0.9995 if reached < 0.3 else 0.97)
         self.room = room + dual * d_room
         self.excess = excess + primal * d_excess
         self.step = self.step + primal * step
+        self.unmet *= 1 - min(dual, primal)
+        self._measure()
         return min(dual, primal)
 
     def _lengths(self, d_room: Floats, d_excess: Floats, share: float) -> tuple[float, float]:

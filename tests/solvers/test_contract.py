@@ -93,7 +93,9 @@ def test_solvers_agree_under_a_shape(loss, shape):
 
 
 @pytest.mark.parametrize("penalty", ["none", "ridge", "lasso"])
-@pytest.mark.parametrize("loss", ["l1", "linf", {"kind": "quantile", "tau": 0.95}, "hinge"], ids=str)
+@pytest.mark.parametrize(
+    "loss", ["l1", "linf", {"kind": "quantile", "tau": 0.95}, "hinge"], ids=str
+)
 def test_working_sets_reach_the_optimum_of_all_the_rows(loss, penalty):
     X, y, w = examples(4, loss, rows=3000)
     X["c"][:3] = "rare"

@@ -1,10 +1,10 @@
 """A family as users declare it, and the factor that it becomes on one input."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from modelspec.arrays import Floats, Integers
 from modelspec.bases.basis import Axis, Training
@@ -72,6 +72,12 @@ class Graded(Family):
 
     functions_a_degree: ClassVar[int] = 1
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.tolerance and self.degree != "auto":
+            raise ValueError("a tolerance chooses the degree, so set basis.family.degree=auto.")
+        return self
+
     @property
     def title(self) -> str:
         return f"{self.kind} of degree {self.degree}"
@@ -81,7 +87,8 @@ class Graded(Family):
             return [self]
         most = (len(training.sample) - 1) // self.functions_a_degree
         highest = min(most, 60 if self.tolerance else 15)
-        return [self.but(degree=d) for d in range(not training.intercept, max(highest, 1) + 1)]
+        degrees = range(not training.intercept, max(highest, 1) + 1)
+        return [self.but(degree=degree, tolerance=None) for degree in degrees]
 
 
 def distinct_values(axis: Axis) -> Floats:

@@ -8,7 +8,8 @@ from modelspec.bases.families.family import Factor
 
 
 class Levels(Factor, kind="levels"):
-    """[x = codeⱼ] − shareⱼ. A level that training never saw gets zeros: the average effect."""
+    """[x = codeⱼ], less shareⱼ if centred. A level that training never saw has the shares
+    in place of the indicators, and so gets the average effect."""
 
     codes: list[int]
     labels: list[str]
@@ -16,6 +17,7 @@ class Levels(Factor, kind="levels"):
     reference: int | None
     """The code that has no function of its own."""
     is_shrunk: bool
+    is_centred: bool
 
     @property
     def size(self) -> int:
@@ -32,12 +34,13 @@ class Levels(Factor, kind="levels"):
     def functions(self, x: Floats) -> Floats:
         matches = np.array(self.codes)[:, None] == x
         is_known = matches.any(axis=0) | (x == self.reference)
-        return np.asarray(matches - self.shares[:, None] * is_known).T
+        shares = self.shares[:, None]
+        return np.asarray(np.where(is_known, matches, shares) - shares * self.is_centred).T
 
     def readable(self) -> tuple[list[str], Floats]:
         names = ["", *(f"{self.name}[{label}]" for label in self.labels)]
-        conversion = np.vstack([-self.shares, np.eye(self.size)])
-        if self.reference is None and self.shares.any():
+        conversion = np.vstack([-self.shares * self.is_centred, np.eye(self.size)])
+        if self.reference is None and self.is_centred:
             # Users read each level against the first, whether or not it was fitted so.
             conversion[0] += conversion[1]
             conversion[2:] -= conversion[1]
@@ -58,7 +61,8 @@ def levels_of(axis: Axis, training: Training, shrunk: bool) -> Levels:
         column=axis.column,
         codes=codes.tolist(),
         labels=["missing" if levels[code] is None else str(levels[code]) for code in codes],
-        shares=weights[codes] / weights.sum() * (training.intercept and not training.plain),
+        shares=weights[codes] / weights.sum(),
+        is_centred=training.intercept and not training.plain,
         reference=reference,
         is_shrunk=shrunk,
     )

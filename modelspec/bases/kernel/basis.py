@@ -141,7 +141,9 @@ class Kernel(Basis, kind="kernel"):
         )
         settings = [replace(start, function=function) for function in functions]
         for count in progress(counts, "Tuning the kernel"):
-            evidence = _evidence(points, training, count, start, settings[0])
+            evidence = _evidence(
+                points, training, count, self._centre_count(training), start, settings[0]
+            )
             if count == counts[0]:
                 for place, setting in enumerate(settings):
                     nearest = replace(setting, logs=settings[0 if place < 3 else 2].logs)
@@ -156,11 +158,13 @@ class Kernel(Basis, kind="kernel"):
 
 
 def _evidence(
-    points: Floats, training: Training, count: int, prior: Setting, current: Setting
+    points: Floats, training: Training, count: int, centres: int, prior: Setting, current: Setting
 ) -> Evidence:
     """On `count` rows, with the outliers that the loss would resist weighted down."""
     sample = training.sample
-    chosen = np.isin(sample.index, sample.some(count, training.seed).index)
+    # As dense as the centres will be: widths that suit denser rows would be too fine for them.
+    patches = sample.some(max(count, centres), training.seed).in_patches(count, training.seed)
+    chosen = np.isin(sample.index, patches.index)
     targets, w = training.targets[chosen], sample.w[chosen] / sample.w.mean()
     is_category = np.array([axis.is_category for axis in training.axes])
     evidence = Evidence(

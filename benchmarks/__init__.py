@@ -1,0 +1,1 @@
+"""modelspec beside its peers. Run `python -m benchmarks --help`."""

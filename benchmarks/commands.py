@@ -1,0 +1,48 @@
+"""Whole commands, from the shell's point of view, on a store that already exists."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+OURS = [sys.executable, "-m", "modelspec"]
+PLAIN = [sys.executable, str(Path(__file__).with_name("plain_script.py"))]
+
+
+def clock(command, folder, repeats=1, status=0):
+    """The least seconds until the first output, and until the end."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        with subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as job:
+            job.stdout.read(1)
+            answered = time.perf_counter() - started
+            job.stdout.read()
+        assert job.returncode == status, command
+        times.append((time.perf_counter() - started, answered))
+    return min(times)[::-1]
+
+
+def run():
+    with TemporaryDirectory() as folder:
+        for command in (OURS, PLAIN):
+            print(
+                f"First run, which creates the store: {clock(command, folder)[1]:.1f} s ({command[-1][-15:]})"
+            )
+        for title, arguments, repeats in (
+            ("One run", [], 3),
+            ("30 runs", ["-m", "seed=range(30)"], 1),
+        ):
+            answered, ours = clock([*OURS, *arguments], folder, repeats)
+            print(f"{title}: {ours:.2f} s, with the answer after {answered:.2f} s")
+            for name, extra in (
+                ("plain script", []),
+                ("with listed requirements", ["listed=true"]),
+            ):
+                theirs = clock([*PLAIN, *arguments, *extra], folder, repeats)[1]
+                print(f"    {name}: {theirs:.2f} s, {theirs / ours:.2f}×", flush=True)
+        print(f"--help: {clock([*OURS, '--help'], folder, 3)[1]:.2f} s")
+        print(f"A mistake: {clock([*OURS, 'loss=l3'], folder, 3, status=2)[1]:.2f} s")

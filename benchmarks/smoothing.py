@@ -1,0 +1,84 @@
+"""Self-tuned fits. The value is the error on fresh rows."""
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import modelspec
+from benchmarks import r
+from benchmarks.accuracy import splits
+from benchmarks.measure import compare, summarise, timed
+from modelspec.data.sources import Synthetic
+
+ANY_ERROR = np.inf
+
+
+def run():
+    for case in (additive, kernel, network):
+        case()
+
+
+def drawn(function, rows, noise_sd, dimensions=None):
+    source = Synthetic(function=function, noise_sd=noise_sd, dimensions=dimensions)
+    random = np.random.default_rng(0)
+    x, fresh = source.draw_inputs(random, rows), source.draw_inputs(random, 10_000)
+    return x, source.truth(x) + source.draw_noise(random, rows), fresh, source.truth(fresh)
+
+
+def contestants(x, y, fresh, truth, basis, power=0.5, **peers):
+    def error(model):
+        return np.mean((model.predict(fresh) - truth) ** 2) ** power
+
+    ours = timed("modelspec", lambda: modelspec.fit(x, y, basis=basis, evaluation="none"), error)
+    scaled = {
+        name: make_pipeline(
+            StandardScaler(), TransformedTargetRegressor(peer, transformer=StandardScaler())
+        )
+        for name, peer in peers.items()
+    }
+    return ours, [
+        timed(name, lambda peer=peer: peer.fit(x, y), error) for name, peer in scaled.items()
+    ]
+
+
+def additive():
+    for rows in (100_000, 1_000_000):
+        data = drawn("waves", rows, 1.0, 10)
+        ours, _ = contestants(*data, "additive", power=1)
+        compare(f"Additive splines, J, {rows:,} × 10", ours, r.bam(*data), ANY_ERROR)
+
+
+def kernel():
+    cases = {"friedman": drawn("friedman", 1_200, 1.0, 7), "franke": drawn("franke", 1_000, 0.05)}
+    for name, rows in (("concrete", 1_000), ("kin8nm", 2_000)):
+        for x, y, fresh, truth in splits(name, 1):
+            cases[name] = x[:rows], y[:rows], fresh, truth
+    ratios = []
+    for name, data in cases.items():
+        covariance = ConstantKernel() * RBF(np.ones(data[0].shape[1])) + WhiteKernel(0.1)
+        grid = {"alpha": np.logspace(-5, 1, 7), "gamma": np.logspace(-3, 1, 7)}
+        ours, (process, searched) = contestants(
+            *data,
+            "kernel",
+            GaussianProcess=GaussianProcessRegressor(covariance),
+            KernelRidgeGrid=GridSearchCV(KernelRidge(kernel="rbf"), grid),
+        )
+        ratios.append(compare(f"Kernel, RMSE, {name} {data[0].shape}", ours, [process], ANY_ERROR))
+        compare("    beside a 7 × 7 grid search", ours, [searched], ANY_ERROR)
+    summarise("Kernel", ratios)
+
+
+def network():
+    for data in splits("kin8nm", 2):
+        tuned = MLPRegressor(
+            hidden_layer_sizes=50, activation="tanh", solver="lbfgs", max_iter=2_000, random_state=0
+        )
+        compare(
+            "Network, RMSE, kin8nm", *contestants(*data, "network", MLPRegressor=tuned), ANY_ERROR
+        )

@@ -1,0 +1,264 @@
+"""Convex fits at fixed settings. Every contestant is scored from its own coefficients."""
+
+import cvxpy as cp
+import numpy as np
+import statsmodels.api as sm
+from glum import GeneralizedLinearRegressor
+from scipy.interpolate import BSpline
+from scipy.optimize import linprog
+from sklearn import linear_model
+
+import modelspec
+from benchmarks import r
+from benchmarks.measure import compare, real_table, summarise, timed
+
+KNOTS = np.linspace(0, 1, 10)
+
+
+def run():
+    for case in (l1, linf, l2, penalised, smooth, small):
+        case()
+
+
+def dense(rows, inputs, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, inputs))
+    return x, x @ random.normal(size=inputs) + random.standard_t(3, rows)
+
+
+def skewed(rows, inputs):
+    random = np.random.default_rng(1)
+    x = random.lognormal(size=(rows, inputs))
+    return x, x.sum(axis=1) + (1 + x[:, 0]) * random.exponential(size=rows)
+
+
+def wavy(rows, inputs):
+    random = np.random.default_rng(2)
+    x = random.uniform(size=(rows, inputs))
+    x[:2] = [[0], [1]]
+    return x, np.sin(6 * x).sum(axis=1) + random.laplace(size=rows)
+
+
+def with_ones(x):
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def b_splines(x):
+    padded = np.r_[[0] * 3, KNOTS, [1] * 3]
+    parts = [BSpline.design_matrix(column, padded, 3).toarray()[:, 1:] for column in x.T]
+    return with_ones(np.hstack(parts))
+
+
+SPLINES = {"kind": "additive", "family": {"kind": "spline", "knots": KNOTS.tolist()}}
+
+
+def ours(x, y, score, basis="linear", penalty="none", **spec):
+    def fit():
+        return modelspec.fit(x, y, basis=basis, penalty=penalty, evaluation="none", **spec)
+
+    return timed("modelspec", fit, score)
+
+
+def plain_cvxpy(design, objective, rules=lambda alpha: []):
+    def solve():
+        alpha = cp.Variable(design.shape[1])
+        return cp.Problem(cp.Minimize(objective(alpha)), rules(alpha)).solve(cp.CLARABEL)
+
+    return timed("cvxpy", solve, float)
+
+
+def tables(*cases):
+    yield from cases
+    for name in ("classic/diamonds", "uci/protein"):
+        if table := real_table(name):
+            yield name, table, "linear", 0.5
+
+
+def l1():
+    ratios = []
+    for name, (x, y), basis, tau in tables(
+        ("dense", dense(20_000, 50), "linear", 0.5),
+        ("dense", dense(200_000, 50), "linear", 0.5),
+        ("dense", dense(1_000_000, 20), "linear", 0.5),
+        ("dense", dense(100_000, 10), "linear", 0.9),
+        ("splines", wavy(100_000, 5), SPLINES, 0.5),
+        ("skewed", skewed(200_000, 15), "linear", 0.25),
+    ):
+        design = with_ones(x) if basis == "linear" else b_splines(x)
+
+        def pinball(model, x=x, y=y, tau=tau):
+            residuals = y - model.predict(x)
+            return residuals @ (tau - (residuals < 0))
+
+        mine = ours(x, y, pinball, basis, loss={"kind": "quantile", "tau": tau})
+        ratios.append(
+            compare(f"τ = {tau}, {name} {design.shape}", mine, r.quantreg(design, y, tau))
+        )
+    summarise("L1 and quantile", ratios)
+    x, y = dense(20_000, 50)
+    mine = ours(x, y, lambda model: np.abs(y - model.predict(x)).sum(), loss="l1")
+    compare(
+        "L1, dense (20000, 51)",
+        mine,
+        [plain_cvxpy(with_ones(x), lambda a: cp.norm1(y - with_ones(x) @ a))],
+    )
+
+
+def linf():
+    ratios = []
+    for name, (x, y), basis, _ in tables(
+        ("dense", dense(20_000, 50), "linear", 0),
+        ("dense", dense(200_000, 10), "linear", 0),
+        ("splines", wavy(30_000, 5), SPLINES, 0),
+    ):
+        ratios.append(_linf(name, x, y, basis))
+    summarise("L∞", ratios)
+
+
+def _linf(name, x, y, basis):
+    design = with_ones(x) if basis == "linear" else b_splines(x)
+
+    def highs():
+        rows = np.column_stack([np.vstack([design, -design]), -np.ones(2 * len(y))])
+        return linprog(np.eye(rows.shape[1])[-1], rows, np.r_[y, -y], bounds=(None, None)).x[:-1]
+
+    peers = [timed("SciPy HiGHS", highs, lambda alpha: np.abs(y - design @ alpha).max())]
+    peers.append(plain_cvxpy(design, lambda alpha: cp.norm_inf(y - design @ alpha)))
+    mine = ours(x, y, lambda model: np.abs(y - model.predict(x)).max(), basis, loss="linf")
+    return compare(f"L∞, {name} {design.shape}", mine, peers)
+
+
+def l2():
+    x, y = dense(200_000, 50)
+    design = with_ones(x)
+
+    def squares(model):
+        return np.sum((y - model.predict(x)) ** 2)
+
+    peers = [
+        timed("numpy lstsq", lambda: np.linalg.lstsq(design, y), lambda fit: fit[1][0]),
+        timed("LinearRegression", lambda: linear_model.LinearRegression().fit(x, y), squares),
+    ]
+    compare("L2, dense (200000, 51)", ours(x, y, squares), peers)
+    normal = timed("Ridge(alpha=0), Cholesky", lambda: linear_model.Ridge(0).fit(x, y), squares)
+    compare("L2, beside the bare normal equations", ours(x, y, squares), [normal])
+
+
+def penalised():
+    summarise("Penalised or constrained", [_penalised(*pair) for pair in NORMS.items()]
+              + [_constrained(*pair) for pair in NORMS.items()])  # fmt: skip
+
+
+NORMS = {"l1": cp.norm1, "linf": cp.norm_inf}
+
+
+def _objective(model):
+    return model.metrics["objective"]
+
+
+def _penalised(loss, norm):
+    x, y = dense(20_000, 30)
+    x, strength = (x - x.mean(axis=0)) / x.std(axis=0), 100 if loss == "l1" else 0.05
+    mine = ours(x, y, _objective, loss=loss, penalty={"kind": "lasso", "strength": strength})
+    design = with_ones(x)
+    peer = plain_cvxpy(design, lambda a: norm(y - design @ a) + strength * cp.norm1(a[1:]))
+    return compare(f"{loss} with the lasso {design.shape}", mine, [peer])
+
+
+def _constrained(loss, norm):
+    x, y = wavy(20_000, 3)
+    design = b_splines(x)
+    mine = ours(x, y, _objective, SPLINES, loss=loss, constraints={"x0": "decreasing"})
+    peer = plain_cvxpy(
+        design, lambda a: norm(y - design @ a), lambda a: [a[1] <= 0, cp.diff(a[1:12]) <= 0]
+    )
+    return compare(f"{loss}, decreasing spline {design.shape}", mine, [peer])
+
+
+def smooth():
+    """Peers run at tolerances that reach the optimum to 1e-6, as far as each can."""
+    for rows, inputs in ((2_000, 10), (100_000, 50)):
+        _smooth(rows, inputs)
+
+
+def _smooth(rows, inputs):
+    x, y = dense(rows, inputs)
+    x = x + 0.7 * x[:, :1]  # real inputs are correlated
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    design, labels = with_ones(x), 1.0 * (y + 3 * np.random.default_rng(5).logistic(size=rows) > 0)
+
+    def flat(fit):
+        if isinstance(fit, modelspec.Model):
+            return np.array(list(fit.coefficients.values()))
+        return (
+            np.asarray(fit.params)
+            if hasattr(fit, "params")
+            else np.append(fit.intercept_, fit.coef_)
+        )
+
+    def contest(name, objective, spec, peers, target=y):
+        def score(fit):
+            return objective(flat(fit))
+
+        found = [
+            peer if hasattr(peer, "seconds") else timed(n, peer, score) for n, peer in peers.items()
+        ]
+        compare(f"{name} {design.shape}", ours(x, target, score, **spec), found)
+
+    if rows <= 20_000:  # cvxpy alone solves it, and takes minutes on more rows
+        peer = plain_cvxpy(design, lambda a: cp.sum(cp.power(cp.abs(y - design @ a), 1.5)))
+        contest(
+            "Lp, p = 1.5",
+            lambda a: np.sum(np.abs(y - design @ a) ** 1.5),
+            {"loss": "lp"},
+            {"": peer},
+        )
+
+    def huber(alpha):
+        inner = np.clip(y - design @ alpha, -1.5, 1.5)
+        return inner @ (2 * (y - design @ alpha) - inner)
+
+    robust = sm.RLM(y, design, sm.robust.norms.HuberT(1.5))
+    contest("Huber", huber, {"loss": {"kind": "huber", "threshold": 1.5}}, {
+        "statsmodels RLM": lambda: robust.fit(start_scale=1.0, update_scale=False),
+    })  # fmt: skip
+    huber_regressor = timed("HuberRegressor", lambda: linear_model.HuberRegressor(alpha=0).fit(x, y), lambda f: huber(flat(f)))  # fmt: skip  # noqa: E501
+    automatic = ours(x, y, lambda fit: huber(flat(fit)), loss="huber")
+    compare(f"Huber, own threshold {design.shape}", automatic, [huber_regressor], tolerance=0.01)
+    contest("Logistic", lambda a: np.logaddexp(0, (1 - 2 * labels) * (design @ a)).sum(), {"loss": "logistic"}, {
+        **{
+            f"LogisticRegression {solver}": lambda solver=solver: linear_model.LogisticRegression(
+                C=np.inf, solver=solver, tol=1e-5
+            ).fit(x, labels)
+            for solver in ("lbfgs", "newton-cholesky")
+        },
+        "statsmodels Logit": lambda: sm.Logit(labels, design).fit(disp=0),
+        "glum": lambda: GeneralizedLinearRegressor(family="binomial", alpha=0).fit(x, labels),
+    }, labels)  # fmt: skip
+    penalty = {"kind": "lasso", "strength": 0.2 * rows / y.std()}
+    contest("Lasso", lambda a: np.sum((y - design @ a) ** 2) + 0.2 * rows * np.abs(a[1:]).sum(), {"penalty": penalty}, {
+        "Lasso": lambda: linear_model.Lasso(0.1).fit(x, y),
+        "Lasso, precomputed": lambda: linear_model.Lasso(0.1, precompute=True).fit(x, y),
+        "glum": lambda: GeneralizedLinearRegressor(alpha=0.1, l1_ratio=1).fit(x, y),
+    })  # fmt: skip
+
+
+def small():
+    problems = [dense(100, 3, seed) for seed in range(1000)]
+
+    def total(fits):
+        return sum(
+            np.abs(y - with_ones(x) @ a).sum() for (x, y), a in zip(problems, fits, strict=True)
+        )
+
+    mine = timed(
+        "modelspec",
+        lambda: [modelspec.fit(x, y, basis="linear", loss="l1") for x, y in problems],
+        lambda models: total([list(model.coefficients.values()) for model in models]),
+    )
+    peer = timed(
+        "statsmodels QuantReg",
+        lambda: [sm.QuantReg(y, with_ones(x)).fit().params for x, y in problems],
+        total,
+    )
+    compare("1,000 L1 fits of 100 × 3", mine, [peer], tolerance=1e-4)

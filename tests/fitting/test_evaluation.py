@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+import modelspec
+from modelspec.data.given import dataset_from
+from modelspec.fitting import assessment
+from modelspec.fitting.specification import Specification
+
+
+def splits(X, y, **settings):
+    spec = Specification.checked(settings)
+    dataset = dataset_from(X, y, None, None, None, "fill", spec.needs)
+    return [(s.train.sample, s.test.sample) for s in spec.evaluation.plan(dataset).splits]
+
+
+def test_folds_give_the_errors_of_fits_that_left_the_rows_out():
+    x, y = np.arange(4.0), [0, 1, 1, 3]
+    metrics = modelspec.fit(x, y, basis="linear", evaluation={"kind": "kfold", "folds": 4}).metrics
+    assert metrics["generalization_error"] == pytest.approx(0.742630, abs=1e-6)
+    assert metrics["test_max"] == pytest.approx(4 / 3)
+    assert metrics["generalization_error_se"] == pytest.approx(
+        np.std(np.array([1 / 3, 2 / 7, 1, 4 / 3]) ** 2, ddof=1) / 2
+    )
+
+
+def test_nothing_that_is_learned_sees_the_held_out_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(60, 2)), random.normal(size=60)
+    x[::7, 1] = np.nan
+    ((train, test),) = splits(x, y, evaluation="holdout")
+    fits, select = [], assessment.select
+    monkeypatch.setattr(assessment, "select", lambda *a: fits.append(select(*a)) or fits[-1])
+    for factor in (1, 1000):
+        x[test.index] *= factor
+        y[test.index] *= factor
+        assert modelspec.fit(x, y, basis="auto", evaluation="holdout").metrics["test_rmse"]
+    assert fits[0].predictor.plain() == fits[1].predictor.plain()
+    assert len(train) == 48
+
+
+@pytest.mark.parametrize("rows", [103, 30_000])
+def test_folds_test_each_row_once_and_follow_the_seed(rows):
+    x = np.arange(rows, dtype=float)
+    first, same, other = (splits(x, x, evaluation="kfold", seed=seed) for seed in (0, 0, 1))
+    assert sorted(np.concatenate([test.index for _, test in first])) == list(range(rows))
+    assert not any(set(train.index) & set(test.index) for train, test in first)
+    assert np.array_equal(first[0][1].index, same[0][1].index)
+    assert not np.array_equal(first[0][1].index, other[0][1].index)
+
+
+def test_groups_stay_together():
+    X = {"x": np.arange(60.0), "batch": [f"b{row % 12}" for row in range(60)]}
+    for train, test in splits(X, X["x"], evaluation={"kind": "kfold", "groups": "batch"}):
+        assert not set(train.index % 12) & set(test.index % 12)
+        assert train.x.shape[1] == 1
+
+
+def test_later_rows_test_the_earlier():
+    X = {"time": np.random.default_rng(0).permutation(100) // 2}
+    found = splits(X, X["time"] * 2.0, evaluation={"kind": "kfold", "order": "time"})
+    assert [(train.x.max(), test.x.min()) for train, test in found] == [
+        (last, last + 1) for last in range(24, 49, 5)
+    ]
+
+
+def test_folds_are_stratified():
+    labels = np.array(["rare"] * 10 + ["common"] * 190)
+    assert [test.y.sum() for _, test in splits(np.arange(200.0), labels)] == [2] * 5
+
+
+@pytest.mark.parametrize("loss", ["l1", "l2", "linf"])
+def test_intervals_cover_new_observations_and_follow_the_noise(loss):
+    shares = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        x = random.uniform(0, 1, 2300)
+        y = np.sin(5 * x) + (0.05 + 0.3 * x) * random.normal(size=2300)
+        low, high = modelspec.fit(x[:300], y[:300], loss=loss).predict_interval(x[300:], 0.9)
+        inside = (low <= y[300:]) & (y[300:] <= high)
+        shares.append([inside.mean(), inside[x[300:] < 0.3].mean(), inside[x[300:] > 0.7].mean()])
+    overall, quiet, loud = np.mean(shares, axis=0)
+    assert 0.87 < overall < 0.94
+    assert abs(quiet - loud) < 0.1
+
+
+def test_with_no_evaluation_there_are_still_intervals():
+    random = np.random.default_rng(0)
+    x = random.normal(size=1000)
+    model = modelspec.fit(x, x + random.normal(size=1000), basis="linear", evaluation="none")
+    assert model.metrics["generalization_error"] is None
+    assert np.ravel(model.predict_interval([0])) == pytest.approx([-1.645, 1.645], abs=0.3)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+import modelspec
+
+TRUTHS = {
+    "linear": lambda x: 2 * x[:, 0] - x[:, 1],
+    "additive": lambda x: np.abs(x[:, 0]) + np.sin(7 * x[:, 1]),
+    "kernel": lambda x: np.sin(3 * x.sum(axis=1)),
+}
+
+
+def noisy(truth, rows=200, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.uniform(-1, 1, (rows, 3))
+    return x, truth(x) + 0.1 * random.normal(size=rows)
+
+
+@pytest.mark.parametrize("kind", TRUTHS)
+def test_auto_takes_the_simplest_model_that_fits(kind):
+    model = modelspec.fit(*noisy(TRUTHS[kind]), basis="auto")
+    assert model.config["basis"]["kind"] == kind
+    assert sum(entry["chosen"] for entry in model.account.ranking) == 1
+
+
+@pytest.mark.parametrize("loss", ["l2", "l1", "huber"])
+def test_the_winners_config_repeats_the_fit_without_the_search(loss):
+    x, y = noisy(TRUTHS["kernel"], 100)
+    model = modelspec.fit(x, y, basis="auto", loss=loss)
+    again = modelspec.fit(x, y, **model.config)
+    assert not again.account.ranking
+    assert again.predict(x) == pytest.approx(model.predict(x), abs=1e-6)
+
+
+def test_the_error_on_pure_noise_is_no_better_than_the_means():
+    ratios = []
+    for seed in range(4):
+        metrics = modelspec.fit(*noisy(lambda x: 0, 100, seed), basis="auto").metrics
+        ratios.append(metrics["test_rmse"] / metrics["constant_rmse"])
+    assert 0.99 < np.mean(ratios) < 1.1
+
+
+def test_the_budget_limits_the_candidates():
+    model = modelspec.fit(*noisy(TRUTHS["kernel"]), basis={"kind": "auto", "budget": 1e-5})
+    assert {entry["model"] for entry in model.account.ranking} == {"linear", "additive spline"}
+
+
+@pytest.mark.parametrize(
+    ("family", "truth", "loss", "rows"),
+    [
+        ("polynomial", lambda x: x**4 - x, "l2", 150),
+        ("polynomial", lambda x: x**4 - x, "l2", 6000),
+        ("polynomial", lambda x: x**4 - x, "l1", 150),
+        ("trigonometric", lambda x: np.sin(4 * x), "l2", 150),
+    ],
+)
+def test_the_degree_is_found(family, truth, loss, rows):
+    random = np.random.default_rng(0)
+    x = random.uniform(-3, 3, rows)
+    basis = {"kind": "additive", "family": {"kind": family, "degree": "auto"}}
+    model = modelspec.fit(x, truth(x) + 0.1 * random.normal(size=rows), basis=basis, loss=loss)
+    assert model.config["basis"]["family"]["degree"] == 4
