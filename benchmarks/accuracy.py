@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import numpy as np
+from scipy.stats import sem
 
 import modelspec
 from benchmarks.measure import real_table, reference_folder, timed
@@ -35,7 +36,7 @@ def run(names=SPLITS):
         if timings := [_one(chosen, *data) for data in splits(name, SPLITS[name])]:
             errors = [timing.value for timing in timings]
             print(
-                f"{name}: RMSE {np.mean(errors):.4g} ± {np.std(errors, ddof=1) / len(errors) ** 0.5:.2g} "
+                f"{name}: RMSE {np.mean(errors):.4g} ± {sem(errors):.2g} "
                 f"on {len(errors)} splits, {np.mean([t.seconds for t in timings]):.1f} s, "
                 f"{max(t.megabytes for t in timings):.0f} MB; mostly {chosen.most_common(1)[0][0]}",
                 flush=True,

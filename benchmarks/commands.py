@@ -28,10 +28,8 @@ def clock(command, folder, repeats=1, status=0):
 
 def run():
     with TemporaryDirectory() as folder:
-        for command in (OURS, PLAIN):
-            print(
-                f"First run, which creates the store: {clock(command, folder)[1]:.1f} s ({command[-1][-15:]})"
-            )
+        for name, command in (("modelspec", OURS), ("plain script", PLAIN)):
+            print(f"First run, with a new store: {name} {clock(command, folder)[1]:.1f} s")
         for title, arguments, repeats in (
             ("One run", [], 3),
             ("30 runs", ["-m", "seed=range(30)"], 1),

@@ -1,5 +1,6 @@
 """Every feature at two sizes, a factor of ten apart, to show how time and memory grow."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ from benchmarks.measure import timed
 from modelspec.data.dataset import Needs
 from modelspec.data.sources import File
 
+ANY_DEGREE = {"kind": "polynomial", "degree": "auto"}
 FITS = {
     "linear": (100_000, {"basis": "linear"}),
     **{
@@ -22,7 +24,7 @@ FITS = {
     **{f"additive {loss}": (20_000, {"loss": loss}) for loss in ("logistic", "hinge")},
     "additive lasso": (20_000, {"penalty": "lasso"}),
     "additive increasing": (20_000, {"constraints": {"a": "increasing"}}),
-    "degree=auto": (20_000, {"basis": {"kind": "additive", "family": {"kind": "polynomial", "degree": "auto"}}}),
+    "degree=auto": (20_000, {"basis": {"kind": "additive", "family": ANY_DEGREE}}),
     "tensor": (10_000, {"basis": "tensor"}),
     "kernel": (1_000, {"basis": "kernel"}),
     "kernel l1": (1_000, {"basis": "kernel", "loss": "l1"}),
@@ -50,13 +52,11 @@ def at_two_sizes(name, rows, prepare):
 def run():
     for name, (rows, spec) in FITS.items():
         at_two_sizes(name, rows, lambda n, spec=spec: _fit(table(n), spec))
-    at_two_sizes(
-        "fit and evaluate", 20_000, lambda n: lambda t=table(n): dict(modelspec.fit(t, "y").metrics)
-    )
+    at_two_sizes("fit and evaluate", 20_000, lambda n: partial(_evaluate, table(n)))
     model = modelspec.fit(table(2_000), "y")
     for rows in (1, 100_000):
-        at_two_sizes("predict", rows, lambda n: lambda t=table(n): model.predict(t))  # noqa: B008
-    at_two_sizes("intervals", 100_000, lambda n: lambda t=table(n): model.predict_interval(t))  # noqa: B008
+        at_two_sizes("predict", rows, lambda n: partial(model.predict, table(n)))
+    at_two_sizes("intervals", 100_000, lambda n: partial(model.predict_interval, table(n)))
     at_two_sizes("analyze", 200, _analyze)
     at_two_sizes("suggest", 2_000, _suggest)
     with TemporaryDirectory() as folder:
@@ -73,9 +73,10 @@ def run():
             at_two_sizes(
                 f"read {suffix}", rows, lambda n, s=suffix: _read(n, Path(folder, f"t.{s}"))
             )
+        file = ["data=file", "data.path=t.csv"]
         for arguments in (
-            ["data=file", "data.path=t.csv", "data.target=y"],
-            ["task=predict", "task.model=model.json", "data=file", "data.path=t.csv", "task.output=o.csv"],
+            [*file, "data.target=y"],
+            ["task=predict", "task.model=model.json", *file, "task.output=o.csv"],
             ["task=export", "task.model=model.json", "task.output=curve.c"],
             ["task=analyze"],
             ["task=suggest"],
@@ -88,6 +89,10 @@ def _fit(frame, spec):
     if spec.get("loss") in ("logistic", "hinge"):
         frame["y"] = frame.y > 0
     return lambda: modelspec.fit(frame, "y", **spec)
+
+
+def _evaluate(frame):
+    return dict(modelspec.fit(frame, "y").metrics)
 
 
 def _analyze(rows):

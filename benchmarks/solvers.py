@@ -176,7 +176,6 @@ def _constrained(loss, norm):
 
 
 def smooth():
-    """Peers run at tolerances that reach the optimum to 1e-6, as far as each can."""
     for rows, inputs in ((2_000, 10), (100_000, 50)):
         _smooth(rows, inputs)
 
@@ -185,62 +184,75 @@ def _smooth(rows, inputs):
     x, y = dense(rows, inputs)
     x = x + 0.7 * x[:, :1]  # real inputs are correlated
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    design, labels = with_ones(x), 1.0 * (y + 3 * np.random.default_rng(5).logistic(size=rows) > 0)
+    for case in (_lp, _huber, _logistic, _lasso):
+        case(x, with_ones(x), y)
 
-    def flat(fit):
-        if isinstance(fit, modelspec.Model):
-            return np.array(list(fit.coefficients.values()))
-        return (
-            np.asarray(fit.params)
-            if hasattr(fit, "params")
-            else np.append(fit.intercept_, fit.coef_)
-        )
 
-    def contest(name, objective, spec, peers, target=y):
-        def score(fit):
-            return objective(flat(fit))
+def _flat(fit):
+    """The intercept and the slopes, from any contestant."""
+    if isinstance(fit, modelspec.Model):
+        return np.array(list(fit.coefficients.values()))
+    return (
+        np.asarray(fit.params) if hasattr(fit, "params") else np.append(fit.intercept_, fit.coef_)
+    )
 
-        found = [
-            peer if hasattr(peer, "seconds") else timed(n, peer, score) for n, peer in peers.items()
-        ]
-        compare(f"{name} {design.shape}", ours(x, target, score, **spec), found)
 
-    if rows <= 20_000:  # cvxpy alone solves it, and takes minutes on more rows
+def _contest(name, x, y, objective, spec, peers, **options):
+    def score(fit):
+        return objective(_flat(fit))
+
+    timings = [timed(peer, call, score) for peer, call in peers.items()]
+    compare(f"{name} {x.shape}", ours(x, y, score, **spec), timings, **options)
+
+
+def _lp(x, design, y):
+    if len(y) <= 20_000:  # cvxpy alone solves it, and takes minutes on more rows
         peer = plain_cvxpy(design, lambda a: cp.sum(cp.power(cp.abs(y - design @ a), 1.5)))
-        contest(
-            "Lp, p = 1.5",
-            lambda a: np.sum(np.abs(y - design @ a) ** 1.5),
-            {"loss": "lp"},
-            {"": peer},
-        )
+        compare(f"Lp, p = 1.5 {x.shape}", ours(x, y, _objective, loss="lp"), [peer])
 
-    def huber(alpha):
+
+def _huber(x, design, y):
+    def objective(alpha):
         inner = np.clip(y - design @ alpha, -1.5, 1.5)
         return inner @ (2 * (y - design @ alpha) - inner)
 
-    robust = sm.RLM(y, design, sm.robust.norms.HuberT(1.5))
-    contest("Huber", huber, {"loss": {"kind": "huber", "threshold": 1.5}}, {
-        "statsmodels RLM": lambda: robust.fit(start_scale=1.0, update_scale=False),
-    })  # fmt: skip
-    huber_regressor = timed("HuberRegressor", lambda: linear_model.HuberRegressor(alpha=0).fit(x, y), lambda f: huber(flat(f)))  # fmt: skip  # noqa: E501
-    automatic = ours(x, y, lambda fit: huber(flat(fit)), loss="huber")
-    compare(f"Huber, own threshold {design.shape}", automatic, [huber_regressor], tolerance=0.01)
-    contest("Logistic", lambda a: np.logaddexp(0, (1 - 2 * labels) * (design @ a)).sum(), {"loss": "logistic"}, {
-        **{
-            f"LogisticRegression {solver}": lambda solver=solver: linear_model.LogisticRegression(
-                C=np.inf, solver=solver, tol=1e-5
-            ).fit(x, labels)
-            for solver in ("lbfgs", "newton-cholesky")
-        },
-        "statsmodels Logit": lambda: sm.Logit(labels, design).fit(disp=0),
-        "glum": lambda: GeneralizedLinearRegressor(family="binomial", alpha=0).fit(x, labels),
-    }, labels)  # fmt: skip
-    penalty = {"kind": "lasso", "strength": 0.2 * rows / y.std()}
-    contest("Lasso", lambda a: np.sum((y - design @ a) ** 2) + 0.2 * rows * np.abs(a[1:]).sum(), {"penalty": penalty}, {
+    def fixed_scale():
+        robust = sm.RLM(y, design, sm.robust.norms.HuberT(1.5))
+        return robust.fit(start_scale=1.0, update_scale=False)
+
+    spec = {"loss": {"kind": "huber", "threshold": 1.5}}
+    _contest("Huber", x, y, objective, spec, {"statsmodels RLM": fixed_scale})
+    own = {"HuberRegressor": lambda: linear_model.HuberRegressor(alpha=0).fit(x, y)}
+    _contest("Huber, own threshold", x, y, objective, {"loss": "huber"}, own, tolerance=0.01)
+
+
+def _logistic(x, design, y):
+    labels = 1.0 * (y + 3 * np.random.default_rng(5).logistic(size=len(y)) > 0)
+
+    def objective(alpha):
+        return np.logaddexp(0, (1 - 2 * labels) * (design @ alpha)).sum()
+
+    def scikit(solver):
+        return lambda: linear_model.LogisticRegression(C=np.inf, solver=solver).fit(x, labels)
+
+    peers = {f"scikit-learn {solver}": scikit(solver) for solver in ("lbfgs", "newton-cholesky")}
+    peers["statsmodels Logit"] = lambda: sm.Logit(labels, design).fit(disp=0)
+    peers["glum"] = lambda: GeneralizedLinearRegressor(family="binomial", alpha=0).fit(x, labels)
+    _contest("Logistic", x, labels, objective, {"loss": "logistic"}, peers)
+
+
+def _lasso(x, design, y):
+    def objective(alpha):
+        return np.sum((y - design @ alpha) ** 2) + 0.2 * len(y) * np.abs(alpha[1:]).sum()
+
+    peers = {
         "Lasso": lambda: linear_model.Lasso(0.1).fit(x, y),
         "Lasso, precomputed": lambda: linear_model.Lasso(0.1, precompute=True).fit(x, y),
         "glum": lambda: GeneralizedLinearRegressor(alpha=0.1, l1_ratio=1).fit(x, y),
-    })  # fmt: skip
+    }
+    # Past 20,000 rows our scales come from a sample, so the two strengths differ slightly.
+    spec = {"penalty": {"kind": "lasso", "strength": 0.2 * len(y) / y.std()}}
+    _contest("Lasso", x, y, objective, spec, peers, tolerance=1e-4)
 
 
 def small():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt
@@ -50,7 +51,9 @@ class Product(Term, kind="product"):
         values = coefficients.astype(np.longdouble)
         if self.scale is not None:
             values /= self.scale[:, None]
-        table = np.zeros((*(factor.size for factor in self.factors), values.shape[1]), values.dtype)
+        table: Any = np.zeros(
+            (*(factor.size for factor in self.factors), values.shape[1]), values.dtype
+        )
         table[tuple(self.picks.T)] = values
         reached = np.zeros(table.shape[:-1], dtype=bool)
         reached[tuple(self.picks.T)] = True

@@ -12,7 +12,6 @@ from modelspec.data.shards import Shards, in_memory
 
 SAMPLE_ROWS = 20_000
 BLOCK_ROWS = 25_000
-PATCH_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -49,24 +48,6 @@ class Rows:
         if len(self) <= count:
             return self
         return self[np.sort(np.argpartition(lottery(self.index, seed), count)[:count])]
-
-    def in_patches(self, count: int, seed: int) -> Self:
-        """At most `count` rows, as random ones with their nearest neighbours.
-
-        A plain sample is sparser than the data, and so hides what happens between close rows.
-        """
-        if len(self) <= count:
-            return self
-        from scipy.spatial.distance import cdist
-
-        x = np.nan_to_num(self.x - np.fmin.reduce(self.x))
-        x = np.ascontiguousarray(x / (x.std(axis=0) + 1e-300))
-        order = lottery(self.index, seed).argsort()
-        is_taken = np.zeros(len(self), dtype=bool)
-        for anchor in order[: count // PATCH_ROWS]:
-            distances = np.where(is_taken, np.inf, cdist(x[[anchor]], x, "sqeuclidean")[0])
-            is_taken[distances.argpartition(PATCH_ROWS - 1)[:PATCH_ROWS]] = True
-        return self[is_taken]
 
 
 def pick(array: Any, chosen: Mask | Integers | slice) -> Any:

@@ -53,7 +53,8 @@ def assess(
         tested = _test(spec, settled, dataset, final, plan) if plan else []
         calibration = tested or _rehearsal(settled, dataset, final)
         target, intervals, confusion = dataset.schema.target, None, None
-        observed = predicted = np.zeros(0)
+        observed: Floats = np.zeros(0)
+        predicted = observed
         if calibration:
             rows = Rows.join([one.rows for one in calibration])
             observed, predicted = rows.y, np.concatenate([one.predicted for one in calibration])

@@ -132,7 +132,8 @@ class Skipped(Evaluation, kind="none"):
 
 
 def _rank(ordered: Floats, rows: Rows) -> Floats:
-    return np.minimum(ordered.searchsorted(rows.key) + 0.5, len(ordered) - 0.5) / len(ordered)
+    before = np.minimum(ordered.searchsorted(rows.key), len(ordered) - 1)
+    return np.asarray((before + 0.5) / len(ordered))
 
 
 def _by_chance(seed: int, rows: Rows) -> Floats:

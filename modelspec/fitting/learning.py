@@ -119,7 +119,7 @@ def learn(
         design = ExpandedDesign(examples, expansion, output)
         unpenalised = np.zeros(expansion.size)
         problem = Problem(design, output.loss, spec.penalty, unpenalised, rules, len(output.back))
-        tuned = Tuner(problem, parts, spec.seed).tune()
+        tuned = Tuner(problem, parts, examples).tune()
         solved.append(Solved(output, tuned, spec.solver.solve(tuned.problem)))
     first = solved[0]
     strengths = {p.label: float(s) for p, s in zip(parts, first.tuned.strengths, strict=True)}

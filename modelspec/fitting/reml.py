@@ -74,10 +74,7 @@ class Smoother:
         freedom = np.maximum(1 - ridge * np.einsum("ij,ij->i", inverse, inverse), 1e-14)
         is_penalised = ridge > 0
         misfit = moments.squared_error(alpha) + float(ridge @ alpha**2)
-        # Far more terms than rows match repeated rows exactly. The noise would then go to zero,
-        # and rounding would choose the strengths.
-        floor = 1e-6 if len(ridge) > 2 * self.observations else 1e-15
-        misfit = max(misfit, floor * moments.square, 1e-300)
+        misfit = max(misfit, 1e-15 * moments.square, 1e-300)
         spare = max(self.observations - np.sum(~is_penalised), 1)
         variance = self.dispersion or misfit / spare
         criterion = (

@@ -9,6 +9,7 @@ from modelspec.arrays import Floats
 from modelspec.bases.basis import Basis
 from modelspec.data.rows import Examples, Rows
 from modelspec.data.schema import Schema
+from modelspec.data.thinning import in_patches, without_copies
 from modelspec.errors import ConfigError, ModelspecError
 from modelspec.fitting.learning import Fitted, learn, training_of
 from modelspec.fitting.specification import Specification
@@ -57,8 +58,8 @@ def select(spec: Specification, schema: Schema, examples: Examples) -> Fitted:
     candidates = spec.basis.candidates(training.on(spec.basis.inputs))
     if spec.basis.tolerance:
         return _first_within(spec, candidates, schema, examples)
-    sample = examples.sample
-    few = sample.some(DENSEST_ROWS, spec.seed).in_patches(FIRST_ROUND_ROWS, spec.seed)
+    sample = without_copies(examples.sample)
+    few = in_patches(sample.some(DENSEST_ROWS, spec.seed), FIRST_ROUND_ROWS, spec.seed)
     final = _race(spec, candidates, schema, few, {})
     best = min(final, key=lambda trial: trial.score)
     dropped = [trial for trial in final if trial.is_hopeless_beside(best)]

@@ -11,13 +11,15 @@ import numpy as np
 
 from modelspec.arrays import Floats
 from modelspec.bases.term import Roughness
+from modelspec.data.rows import Examples
+from modelspec.data.thinning import original_share
 from modelspec.fitting.reml import Smoother
 from modelspec.fitting.validation import ROUGH_GAP, Validation
 from modelspec.machine.progress import progress
 from modelspec.objective.losses import L2, ResidualLoss, Smooth
 from modelspec.objective.penalties import Quadratic
 from modelspec.solvers import Automatic, Problem
-from modelspec.solvers.design import Moments
+from modelspec.solvers.design import Design, Moments
 from modelspec.solvers.newton import curvature
 
 MAX_ROUNDS = 12
@@ -35,11 +37,12 @@ class Tuned:
 
 
 class Tuner:
-    def __init__(self, problem: Problem, parts: list[Roughness], seed: int) -> None:
-        self.problem, self.seed = problem, seed
+    def __init__(self, problem: Problem, parts: list[Roughness], examples: Examples) -> None:
+        self.problem, self.seed = problem, examples.seed
         self.shapes = np.array([part.weights for part in parts]).reshape(-1, problem.design.size)
         self.given = problem.penalty.given(parts)
         self.is_free = np.isnan(self.given)
+        self.originals = original_share(examples) if self.is_free.any() else 1.0
         self.guesses = np.array([part.guess or np.nan for part in parts])
 
     def tune(self) -> Tuned:
@@ -51,7 +54,7 @@ class Tuner:
             return self._at(tuned.problem.but(design=design), self.given)
         is_quadratic = isinstance(problem.penalty, Quadratic)
         if is_quadratic and isinstance(problem.loss, L2):
-            smoother = Smoother(design.moments, design.observations, self.shapes)
+            smoother = Smoother(design.moments, self._observations(design), self.shapes)
             tuned = self._at(problem, smoother.tune(self.given, self.guesses).strengths)
             has_model = True
         else:
@@ -67,6 +70,9 @@ class Tuner:
             strengths = np.where(self.is_free, strengths * growth, strengths)
         return self._at(tuned.problem.but(design=design), strengths, tuned.freedom)
 
+    def _observations(self, design: Design) -> float:
+        return design.observations * self.originals
+
     def _at(self, problem: Problem, strengths: Floats, freedom: Floats | None = None) -> Tuned:
         return Tuned(problem.but(weights=strengths @ self.shapes), strengths, freedom)
 
@@ -81,7 +87,9 @@ class Tuner:
         for _ in range(3):
             trust = loss.trust(r, rows.w)
             weights = w if trust is None else w * trust
-            smoother = Smoother(Moments.of(rows.phi, y, weights), design.observations, self.shapes)
+            smoother = Smoother(
+                Moments.of(rows.phi, y, weights), self._observations(design), self.shapes
+            )
             smoothing = smoother.tune(self.given * np.nan, self.guesses)
             r = y - rows.phi @ smoothing.alpha
             if trust is None:
@@ -96,7 +104,9 @@ class Tuner:
         if isinstance(problem.penalty, Quadratic):
             strengths = smoothing.strengths * total / squares
         else:
-            strengths = np.full(len(self.given), total / noise / np.sqrt(design.observations))
+            strengths = np.full(
+                len(self.given), total / noise / np.sqrt(self._observations(design))
+            )
         guess = smoothing.alpha if isinstance(loss, ResidualLoss) else None
         strengths = np.where(self.is_free, strengths, self.given)
         return self._at(problem.but(loss=loss, guess=guess), strengths, smoothing.freedom)
@@ -146,7 +156,9 @@ class Tuner:
                 + design.count
             )
             moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
-            return Smoother(moments, design.observations, self.shapes.repeat(problem.width, 1), 0.5)
+            return Smoother(
+                moments, self._observations(design), self.shapes.repeat(problem.width, 1), 0.5
+            )
         fitted = rows.phi @ alpha
         r = rows.y - fitted
         r[np.abs(r) < 1e-9] = 0
@@ -159,7 +171,7 @@ class Tuner:
         moments = Moments(
             design.moments.gram * slope / 2, (w * pseudo) @ rows.phi, float(w @ pseudo**2 + hidden)
         )
-        return Smoother(moments, design.observations, self.shapes)
+        return Smoother(moments, self._observations(design), self.shapes)
 
     def _walk(self, tuned: Tuned) -> Tuned:
         """Scale the free strengths together, for as long as the held-out loss falls."""

@@ -58,7 +58,8 @@ def _descend(
     """The band narrows as the steps shorten, until it holds about as many rows as will be kept."""
     directions, boost = problem.directions, problem.design.count / design.count
     narrowest = min(0.5, 2 * np.sqrt(design.size / design.count))
-    best, lowest, hessian = alpha, np.inf, np.eye(directions.shape[1])
+    best, lowest = alpha, np.inf
+    hessian: Floats = np.eye(directions.shape[1])
     for count in range(steps):
         sizes = np.abs(probe.y - probe.phi @ alpha)
         final, widest = _quantile(sizes, narrowest), _quantile(sizes, max(0.4, narrowest))

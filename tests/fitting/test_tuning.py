@@ -66,6 +66,16 @@ def test_knots_suit_the_input(draw):
     assert np.sqrt(np.mean((model.predict(x) - np.log(x)) ** 2)) < NOISE
 
 
+@pytest.mark.parametrize("basis", ["additive", "kernel", "auto"])
+def test_copied_rows_do_not_pass_for_noiseless_measurements(basis):
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (60, 2))
+    y = truth(x) + 0.3 * random.normal(size=60)
+    model = modelspec.fit(x.repeat(3, axis=0), y.repeat(3), basis=basis)
+    assert model.metrics["freedom"] < 20
+    assert np.std(model.predict(x) - truth(x)) < 0.17
+
+
 def test_leave_one_out_is_a_criterion_too():
     random = np.random.default_rng(0)
     x = random.normal(size=(25, 10))
@@ -87,5 +97,5 @@ def test_strengths_can_be_given_by_term():
     _, stiff, free = modelspec.fit(x, truth(x), penalty=penalty).account.terms
     assert stiff.freedom == pytest.approx(1, abs=0.01)
     assert free.freedom > 3
-    with pytest.raises(modelspec.ConfigError, match='penalty.strength: no term "x2"'):
+    with pytest.raises(modelspec.ConfigError, match=r'penalty\.strength: no term "x2"'):
         modelspec.fit(x, truth(x), penalty={"kind": "auto", "strength": {"x2": 1}})

@@ -47,5 +47,5 @@ def test_probabilities_are_calibrated():
 
 
 def test_labels_are_refused_by_a_loss_for_numbers():
-    with pytest.raises(modelspec.ConfigError, match="loss=l1 needs numbers.*loss=logistic"):
+    with pytest.raises(modelspec.ConfigError, match=r"loss=l1 needs numbers.*loss=logistic"):
         modelspec.fit([1, 2, 3], ["a", "b", "a"], loss="l1")

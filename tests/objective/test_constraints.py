@@ -33,7 +33,7 @@ def test_a_shape_that_the_data_has_costs_nothing():
     "basis", ["kernel", "tensor", {"kind": "additive", "family": "polynomial"}]
 )
 def test_a_basis_that_cannot_guarantee_it_is_refused(wavy, basis):
-    with pytest.raises(modelspec.ConfigError, match="constraints.a: .* cannot guarantee"):
+    with pytest.raises(modelspec.ConfigError, match=r"constraints\.a: .* cannot guarantee"):
         modelspec.fit(*wavy, basis=basis, constraints={"a": "increasing"})
 
 

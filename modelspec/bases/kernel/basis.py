@@ -12,6 +12,7 @@ from modelspec.bases.basis import Axis, Basis, Learned, Training
 from modelspec.bases.kernel.evidence import Evidence, Setting
 from modelspec.bases.kernel.functions import RADIAL
 from modelspec.bases.kernel.term import Centres, Function
+from modelspec.data.thinning import in_patches, without_copies
 from modelspec.errors import ConfigError
 from modelspec.limits import MAX_COEFFICIENTS, require_memory
 from modelspec.machine.progress import progress
@@ -111,7 +112,7 @@ class Kernel(Basis, kind="kernel"):
             widths = _by_name(self.width, training, "basis.width") / spreads
         else:
             widths = (np.nan if self.width == "auto" else self.width) / spreads
-        amplitudes = np.full(count, np.nan if self.additive else 0.0)
+        amplitudes: Floats = np.full(count, np.nan if self.additive else 0.0)
         if self.additive and self.amplitudes != "auto":
             amplitudes = _by_name(self.amplitudes, training, "basis.amplitudes")
         if self.function == "polynomial":
@@ -163,7 +164,8 @@ def _evidence(
     """On `count` rows, with the outliers that the loss would resist weighted down."""
     sample = training.sample
     # As dense as the centres will be: widths that suit denser rows would be too fine for them.
-    patches = sample.some(max(count, centres), training.seed).in_patches(count, training.seed)
+    dense = without_copies(sample).some(max(count, centres), training.seed)
+    patches = in_patches(dense, count, training.seed)
     chosen = np.isin(sample.index, patches.index)
     targets, w = training.targets[chosen], sample.w[chosen] / sample.w.mean()
     is_category = np.array([axis.is_category for axis in training.axes])

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
-from modelspec.arrays import Floats, Stored
+from modelspec.arrays import Floats, Integers, Stored
 from modelspec.bases.expansion import group_of
 from modelspec.bases.kernel.functions import RADIAL, additive
 from modelspec.bases.term import Roughness, Term
@@ -78,7 +78,7 @@ class Centres(Term, kind="kernel"):
         return self.but(centres=self.centres[order[:rank] - 1], root=root)
 
     @cached_property
-    def _owners(self) -> Floats:
+    def _owners(self) -> Integers:
         """For each embedded coordinate, the input that it belongs to."""
         return np.repeat(np.arange(len(self.levels)), np.maximum(self.levels, 1))
 
@@ -105,6 +105,7 @@ class Centres(Term, kind="kernel"):
         ]
 
         def tile(span: slice) -> None:
+            values: Floats
             if self.function == "polynomial":
                 inner = centres[span] * stretch @ stretched.T
                 values = (1 + inner / len(self.levels)) ** self.degree

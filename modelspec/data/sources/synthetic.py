@@ -28,7 +28,7 @@ class Synthetic(Source, kind="synthetic"):
     distribution: Literal["uniform", "gaussian"] = "uniform"
     """Of each input: uniform on [−1, 1], or standard Gaussian."""
     noise: Literal[*NOISES] = "gaussian"  # type: ignore[valid-type]
-    """`student` has 3 degrees of freedom. `outliers` makes a tenth of the errors 20 times larger."""
+    """`student` has 3 degrees of freedom. `outliers` enlarges a tenth of the errors 20 times."""
     noise_sd: NonNegativeFloat = 0.05
     """The noise's deviation."""
     size: int = Field(default=300, ge=1)

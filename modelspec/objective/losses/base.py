@@ -73,7 +73,7 @@ class Loss(Component, group="loss"):
 
     def for_comparison(self, z: Floats, y: Floats, w: Floats) -> Floats:
         """For held-out scores, terms whose mean compares models."""
-        return w / w.mean() * self.pointwise(z, y)
+        return np.asarray(w / w.mean() * self.pointwise(z, y))
 
     def averaging_weights(self, w: Floats) -> Floats:
         """The rows' weights in a mean error."""

@@ -1,0 +1,59 @@
+"""Fewer rows that tell as much, for tuning."""
+
+import numpy as np
+
+from modelspec.arrays import Floats, Integers, Mask
+from modelspec.data.rows import Examples, Rows, lottery
+
+PATCH_ROWS = 8
+
+
+def in_patches(rows: Rows, count: int, seed: int) -> Rows:
+    """At most `count` rows, as random ones with their nearest neighbours.
+
+    A plain sample is sparser than the data, and so hides what happens between close rows.
+    """
+    if len(rows) <= count:
+        return rows
+    from scipy.spatial.distance import cdist
+
+    x, is_taken = _standardised(rows.x), np.zeros(len(rows), dtype=bool)
+    for anchor in lottery(rows.index, seed).argsort()[: count // PATCH_ROWS]:
+        distances = np.where(is_taken, np.inf, cdist(x[[anchor]], x, "sqeuclidean")[0])
+        is_taken[distances.argpartition(PATCH_ROWS - 1)[:PATCH_ROWS]] = True
+    return rows[is_taken]
+
+
+def without_copies(rows: Rows) -> Rows:
+    """Rows that share their inputs and all have one target, merged into one with their weight.
+
+    Such rows are most often copies. Taken for measurements, they would prove that there is no noise.
+    """
+    group, first, is_alike = _groups(rows)
+    is_kept = ~is_alike[group] | (first[group] == np.arange(len(rows)))
+    if is_kept.all():
+        return rows
+    return rows.but(w=np.where(is_alike[group], np.bincount(group, rows.w)[group], rows.w))[is_kept]
+
+
+def original_share(examples: Examples) -> float:
+    """The share of the observations that are not copies."""
+    rows, extent = examples.sample, examples.extent
+    counts = rows.w if extent.observations == extent.weight else np.ones(len(rows))
+    group, _, is_alike = _groups(rows)
+    return float((is_alike.sum() + counts @ ~is_alike[group]) / counts.sum())
+
+
+def _groups(rows: Rows) -> tuple[Integers, Integers, Mask]:
+    """Each row's group of equal inputs; each group's first row, and whether its targets agree."""
+    mixers = (lottery(np.arange(rows.x.shape[1]), 0) * 2**62).astype(np.int64) | 1
+    bits = (rows.x + 0.0).view(np.int64)
+    _, first, group = np.unique(
+        (bits ^ (bits >> 31)) @ mixers, return_index=True, return_inverse=True
+    )
+    return group, first, np.bincount(group, rows.y != rows.y[first][group]) == 0
+
+
+def _standardised(x: Floats) -> Floats:
+    x = np.nan_to_num(x - np.fmin.reduce(x))
+    return np.ascontiguousarray(x / (x.std(axis=0) + 1e-300))
