@@ -25,7 +25,7 @@ _MISSING = "???"  # OmegaConf has no escape for it
 _ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})*)_")
 _LITERALS = ("null", "true", "false", "inf", "nan")
 _ENTRY = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:]+)\s*:(.*)""", re.DOTALL)
-_NAMED_ENTRY = re.compile(r"(constraints|.*\.(?:width|strength|amplitudes|range))\.(.+)", re.DOTALL)
+_NAMED_ENTRY = re.compile(r"(constraints|.*\.(?:width|degree|strength|amplitudes|range))\.(.+)", re.DOTALL)
 
 
 def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> str:
@@ -39,6 +39,8 @@ def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> s
         if value.startswith("{"):
             raise ConfigError(f"{bare}: name an option, and give each setting as {bare}.key=value.")
         return override if bare.startswith("hydra") else f"{bare}={value}"
+    if bare == "hydra.sweeper.params" and value != "null":
+        raise ConfigError(f"{bare} belongs in a YAML file. Here, sweep as in -m loss=l1,l2.")
     if bare.startswith("hydra."):
         return f"{key}={value if _parses(value) else _quoted(value)}"
     entry = _NAMED_ENTRY.fullmatch(bare)

@@ -28,10 +28,12 @@ def plan(composed: Sequence[Composed]) -> list[tuple[Composed, Job]]:
         try:
             job = Job.checked(one.config if unknown & set(dropped) else config)
             job.task.check(job)
+            job = job.anchored(Path.cwd())
+            if job.task.is_logged:
+                job.tracking.check_writable()
         except ConfigError as error:
             mistakes[str(error)] = None
             continue
-        job = job.anchored(Path.cwd())
         marks = [_mark(k, v) for k, v in _settings(one).items() if k in varying and _has(config, k)]
         named = job.but(name=" ".join([job.run_name, *marks]))
         jobs.setdefault(json.dumps(job.plain()), (one, named))

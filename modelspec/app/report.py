@@ -13,6 +13,7 @@ from modelspec.model import Model
 
 MOST_CANDIDATES = 6
 RESOLVED_FILE = "resolved.yaml"
+FLATTERED = "its held-out error will be optimistic, as its settings were tuned on all the rows"
 
 
 def report(model: Model, dataset: Dataset, folder: Path) -> str:
@@ -30,15 +31,18 @@ def report(model: Model, dataset: Dataset, folder: Path) -> str:
         ("Solver", [solved]),
         ("Note", account.notes),
         ("Files", [short_path(folder)]),
-        ("Repeat", [f"with no search: {repeat}"] if account.ranking else []),
+        ("Repeat", [f"with no search: {repeat}", FLATTERED] if account.ranking else []),
     ])  # fmt: skip
 
 
 def _reading(model: Model, dataset: Dataset) -> str:
     account, schema = model.account, model.schema
-    inputs = [variable.name for variable in schema.inputs]
-    named = ", ".join(inputs) if len(inputs) <= 4 else counted(len(inputs), "input")
-    parts = [f"{counted(dataset.read, 'row')} of {dataset.name}: {schema.target.name} from {named}"]
+    places = {place for term in model.predictor.expansion.terms for place in term.columns}
+    used = [name for place, name in enumerate(model.inputs) if place in places]
+    rows = f"{counted(dataset.read, 'row')} of {dataset.name}"
+    parts = [f"{rows}: {schema.target.name} from {_named(used)}"]
+    if unused := [name for name in model.inputs if name not in used]:
+        parts.append(f"no term uses {_named(unused)}")
     parts += [f"left out {counted(n, 'row')} with {why}" for why, n in account.left_out.items()]
     if account.filled:
         each = ", ".join(f"{name} {count:,}" for name, count in list(account.filled.items())[:5])
@@ -46,6 +50,10 @@ def _reading(model: Model, dataset: Dataset) -> str:
     if dates := [variable.name for variable in schema.inputs if variable.is_date]:
         parts.append(f"{', '.join(dates)} in years")
     return "; ".join(parts + [note for note in dataset.notes if DOUBT not in note])
+
+
+def _named(inputs: list[str]) -> str:
+    return ", ".join(inputs) if 0 < len(inputs) <= 4 else counted(len(inputs), "input")
 
 
 def _ranking(ranking: list[dict[str, Any]]) -> list[str]:

@@ -76,6 +76,12 @@ def test_after_a_choice_the_report_gives_the_command_that_repeats_it(console, li
     last = console.run(*line[:-1], "basis=auto", "evaluation=none").split("Repeat")[1]
     command = shlex.split(last.splitlines()[0].partition("python -m modelspec")[2])
     assert console.record(*command)["config"]["basis"]["kind"] == "linear"
+    assert "optimistic" in last
+
+
+def test_the_report_tells_apart_the_inputs_that_no_term_uses(console, line):
+    report = console.run(*line[:3], "basis.inputs=x", "evaluation=none")
+    assert report.startswith("Read    24 rows of line.csv: y from x; no term uses g\n")
 
 
 def test_the_report_names_the_line_of_a_typo_and_the_store(console, line):

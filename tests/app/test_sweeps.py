@@ -5,6 +5,7 @@ import pytest
 
 from modelspec.app import pictures
 from modelspec.app.pictures.comparison import compare
+from modelspec.app.tasks import fit
 
 SMALL = ["-m", "data.size=60"]
 
@@ -88,3 +89,14 @@ def test_an_undefined_metric_never_ranks_best(console, line):
     Path("flat.csv").write_text("x,y\n" + "".join(f"{x},5\n" for x in range(9)))
     sweep = ["-m", line[0], *line[2:], "data.path=flat.csv,line.csv", "rank_by=test_r2"]
     assert "Best     linear-l2 path=line.csv" in console.run(*sweep)
+
+
+def test_the_sweepers_params_are_refused_on_the_command_line(console):
+    assert "-m loss=l1,l2" in console.refusal("-m", 'hydra.sweeper.params={loss:"l1,l2"}')
+
+
+def test_an_unwritable_folder_is_refused_before_any_fit(console, monkeypatch):
+    monkeypatch.setattr(fit, "fit_dataset", lambda *arguments: pytest.fail("it was fitted"))
+    Path("taken").touch()
+    refusal = console.refusal(*SMALL, "loss=l1,l2", "tracking.dir=taken/runs")
+    assert refusal.count("tracking.dir: cannot write") == 1

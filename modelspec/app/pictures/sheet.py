@@ -47,9 +47,16 @@ class Sheet(Figure):
         return path
 
     def keep_text_plain(self) -> None:
-        """A name such as `$ in, $ out` is no formula."""
+        """A name such as `$ in, $ out` is no formula, but the powers on a log axis are."""
+        powers = {
+            tick.label1
+            for axes in self.axes
+            for axis in (axes.xaxis, axes.yaxis)
+            if axis.get_scale() == "log"
+            for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks())
+        }
         for text in self.findobj(Text):
-            text.set_parse_math(False)
+            text.set_parse_math(text in powers)
 
 
 def arrange(panels: Sequence[Panel]) -> Sheet:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.app.tracking.entry import MODEL_FILE
+from modelspec.errors import DataError
 
 
 def package(model_file: Path, folder: Path, run_id: str, model_id: str) -> None:
@@ -44,6 +45,7 @@ class Predictor:
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         import pandas as pd
+        from mlflow.exceptions import MlflowException
 
         is_records = isinstance(model_input, list) and any(isinstance(r, dict) for r in model_input)
         if isinstance(model_input, dict):
@@ -54,7 +56,11 @@ class Predictor:
         elif isinstance(getattr(model_input, "columns", None), pd.RangeIndex):
             # The server numbers the columns of a table that came without names.
             model_input = model_input.to_numpy()
-        return self.model.predict(model_input)
+        try:
+            return self.model.predict(model_input)
+        except DataError as error:
+            # The server hides the message of any other exception from its client.
+            raise MlflowException.invalid_parameter_value(str(error)) from error
 
     def get_raw_model(self) -> Any:
         return self.model

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Self
 
 from pydantic import Field, field_validator
@@ -42,6 +42,15 @@ class Tracking(Record):
             raise ValueError("give a whole address, such as http://localhost:5000.")
         return uri or None
 
+    def check_writable(self) -> None:
+        """Refuse a folder that could not take a run's files, and leave nothing behind."""
+        folder = Path(self.dir).absolute()
+        try:
+            nearest = next(path for path in (folder, *folder.parents) if path.exists())
+            TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise self._unwritable(error) from None
+
     def new_folder(self, name: str) -> Path:
         """Create an empty folder for one run's files, as in `2027-01-02/101500-kernel-l1-ab12`."""
         label = re.sub(r"\W+", "-", name)[:50].strip("-") or "run"
@@ -54,8 +63,7 @@ class Tracking(Record):
                     folder.mkdir()
                     return folder
             except OSError as error:
-                message = f"tracking.dir: cannot write in {self.dir}: {error.strerror}."
-                raise ConfigError(message) from None
+                raise self._unwritable(error) from None
 
     def log(self, entry: Entry) -> str:
         """Record a run, and return its id. If interrupted, end it as killed and then stop."""
@@ -139,6 +147,9 @@ class Tracking(Record):
             path.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=path.parent) as staging:
                 return Path(client.download_artifacts(run_id, MODEL_FILE, staging)).replace(path)
+
+    def _unwritable(self, error: OSError) -> ConfigError:
+        return ConfigError(f"tracking.dir: cannot write in {self.dir}: {error.strerror}.")
 
     def _no_run(self, run_id: str) -> ConfigError:
         place = self.redacted().uri or self.dir

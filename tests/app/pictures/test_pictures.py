@@ -8,6 +8,7 @@ from matplotlib.text import Text
 import modelspec
 from modelspec.app.pictures import draw, save_comparison, save_pictures
 from modelspec.app.pictures.comparison import compare
+from modelspec.app.pictures.sheet import arrange
 from modelspec.data.frames import as_frame
 from modelspec.data.rows import Rows
 
@@ -116,6 +117,12 @@ def test_names_stay_text(table, recwarn):
     assert {HOSTILE, f"y {HOSTILE}"} <= texts(figure)
     assert "_other" in texts(figure.axes[0].get_legend())
     assert not recwarn
+
+
+def test_a_log_axis_keeps_its_powers():
+    figure = arrange([lambda axes: axes.set(yscale="log", ylim=(1, 1e4), ylabel=HOSTILE)])
+    assert figure._repr_png_().startswith(PNG)
+    assert all(label.get_parse_math() for label in figure.axes[0].get_yticklabels())
 
 
 def test_dates_are_years(table):

@@ -58,3 +58,8 @@ def test_mlflow_serves_the_model(logged, mlflow_serving, tmp_path):
             answer = json.load(http.getresponse())
             assert "predictions" in answer, answer
             np.testing.assert_allclose(answer["predictions"], TRUTH, atol=1e-9)
+        lacking = json.dumps({"dataframe_records": [{"price (€), net": 1}]})
+        http.request("POST", "/invocations", lacking, {"Content-Type": "application/json"})
+        refusal = http.getresponse()
+        assert refusal.status == 400
+        assert 'needs a column "age"' in json.load(refusal)["message"]
