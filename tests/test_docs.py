@@ -33,6 +33,16 @@ def run_command(line):
     assert main(shlex.split(subprocess.check_output(["bash", "-c", quoting], text=True))) == 0, line
 
 
+@pytest.fixture
+def _restored_mlflow():
+    """An example points MLflow at its store, for the whole process."""
+    import mlflow
+
+    yield
+    mlflow.set_tracking_uri(None)
+
+
+@pytest.mark.usefixtures("_restored_mlflow")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
