@@ -6,20 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 import modelspec
-from modelspec.bases.basis import Training
-from modelspec.bases.families import Factor
-from modelspec.bases.families.polynomial import Polynomials
-from modelspec.bases.products import Tensor
 
 QUADRATIC = {"kind": "additive", "family": {"kind": "polynomial", "degree": 2}}
-
-
-class FiveByTen(Tensor):
-    """Degree 4 in the first input times degree 9 in the second. `tensor` has one for all."""
-
-    def _factors(self, training: Training, room: int | None = None) -> list[Factor]:
-        pairs = zip(training.axes, (4, 9), strict=True)
-        return [Polynomials(degree=degree).factor(axis, training, 0) for axis, degree in pairs]
+FIVE_BY_TEN = {"kind": "tensor", "family": {"kind": "polynomial", "degree": {"x0": 4, "x1": 9}}}
 
 
 def run() -> None:
@@ -27,7 +16,7 @@ def run() -> None:
     candidates = np.random.default_rng(0).uniform(-1, 1, (100_000, 2))
     for criterion in ("error", "d"):
         started = time.perf_counter()
-        design = modelspec.suggest(candidates, n=100, criterion=criterion, basis=FiveByTen())
+        design = modelspec.suggest(candidates, n=100, criterion=criterion, basis=FIVE_BY_TEN)
         print(
             f"criterion={criterion}: {design.terms} terms, {time.perf_counter() - started:.1f} s, "
             f"efficiency at least {design.efficiency:.3f}; error {design.error_after:.3f} σ², "

@@ -42,6 +42,7 @@ def fit_dataset(spec: Specification, dataset: Dataset) -> Model:
     spec = spec.for_target(dataset.schema.target)
     with blas_for():
         fitted = select(spec, dataset.schema, dataset.examples)
+        spec.penalty.check_names(spec.penalty.parts(fitted.expansion))
         account = account_for(fitted, dataset)
     assessment = partial(assess, spec, fitted.settled, dataset, fitted.predictor)
     return Model(dataset.schema, fitted.predictor, account, assessment)

@@ -25,7 +25,9 @@ _MISSING = "???"  # OmegaConf has no escape for it
 _ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})*)_")
 _LITERALS = ("null", "true", "false", "inf", "nan")
 _ENTRY = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:]+)\s*:(.*)""", re.DOTALL)
-_NAMED_ENTRY = re.compile(r"(constraints|.*\.(?:width|degree|strength|amplitudes|range))\.(.+)", re.DOTALL)
+_NAMED_ENTRY = re.compile(
+    r"(constraints|.*\.(?:width|degree|strength|amplitudes|range))\.(.+)", re.DOTALL
+)
 
 
 def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> str:

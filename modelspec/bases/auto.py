@@ -13,7 +13,7 @@ from modelspec.bases.sum import Sum
 from modelspec.objective.losses import L2
 
 OPERATIONS = 3e12  # what a budget of 1 buys: about a minute on two cores
-MOST_CENTRES = 8_000
+MOST_CENTRES = 9_000  # they take 3.7 GB
 MOST_PAIRS = 45
 
 

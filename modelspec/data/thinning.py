@@ -8,11 +8,13 @@ from modelspec.data.rows import Examples, Rows, lottery
 PATCH_ROWS = 8
 
 
-def in_patches(rows: Rows, count: int, seed: int) -> Rows:
-    """At most `count` rows, as random ones with their nearest neighbours.
+def in_patches(rows: Rows, count: int, resolvable: float, seed: int) -> Rows:
+    """At most `count` rows, as random ones with their nearest neighbours among `resolvable` rows.
 
-    A plain sample is sparser than the data, and so hides what happens between close rows.
+    A plain sample is sparser than the data, and so hides what happens between close rows. But a
+    sample that is denser than the model can resolve would tune it too finely.
     """
+    rows = rows.some(max(count, int(resolvable)), seed)
     if len(rows) <= count:
         return rows
     from scipy.spatial.distance import cdist
@@ -24,10 +26,24 @@ def in_patches(rows: Rows, count: int, seed: int) -> Rows:
     return rows[is_taken]
 
 
+def spread_out(points: Floats, count: int, seed: int) -> list[int]:
+    """Up to `count` distinct points, each drawn in proportion to its distance from those before."""
+    from scipy.spatial.distance import cdist
+
+    chosen, distances = [0], np.full(len(points), np.inf)
+    for draw in lottery(np.arange(count - 1), seed):
+        np.minimum(distances, cdist(points[chosen[-1:]], points)[0], out=distances)
+        cumulative = distances.cumsum()
+        if not cumulative[-1]:
+            break
+        chosen.append(int(cumulative.searchsorted(draw * cumulative[-1], side="right")))
+    return chosen
+
+
 def without_copies(rows: Rows) -> Rows:
     """Rows that share their inputs and all have one target, merged into one with their weight.
 
-    Such rows are most often copies. Taken for measurements, they would prove that there is no noise.
+    Such rows are most often copies. As measurements, they would prove that there is no noise.
     """
     group, first, is_alike = _groups(rows)
     is_kept = ~is_alike[group] | (first[group] == np.arange(len(rows)))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.arrays import Floats
+from modelspec.bases.auto import MOST_CENTRES
 from modelspec.bases.basis import Basis
 from modelspec.data.rows import Examples, Rows
 from modelspec.data.schema import Schema
@@ -13,13 +14,13 @@ from modelspec.data.thinning import in_patches, without_copies
 from modelspec.errors import ConfigError, ModelspecError
 from modelspec.fitting.learning import Fitted, learn, training_of
 from modelspec.fitting.specification import Specification
+from modelspec.fitting.tuning import has_quadratic_model
 from modelspec.fitting.validation import Validation, folds_of
 from modelspec.machine.progress import progress
 from modelspec.objective.losses import ResidualLoss
 from modelspec.solvers import Automatic
 
 FIRST_ROUND_ROWS = 2_000
-DENSEST_ROWS = 8_000
 SCARCE_ROWS = 500
 HOPELESS = 1.25  # times the best score
 
@@ -59,16 +60,17 @@ def select(spec: Specification, schema: Schema, examples: Examples) -> Fitted:
     if spec.basis.tolerance:
         return _first_within(spec, candidates, schema, examples)
     sample = without_copies(examples.sample)
-    few = in_patches(sample.some(DENSEST_ROWS, spec.seed), FIRST_ROUND_ROWS, spec.seed)
+    few = in_patches(sample, FIRST_ROUND_ROWS, MOST_CENTRES**2 / len(examples), spec.seed)
     final = _race(spec, candidates, schema, few, {})
     best = min(final, key=lambda trial: trial.score)
     dropped = [trial for trial in final if trial.is_hopeless_beside(best)]
     final = [trial for trial in final if not trial.is_hopeless_beside(best)]
+    is_checkable = len(sample) <= SCARCE_ROWS and has_quadratic_model(training.loss)
     if len(final) > 1 and len(sample) > 1.5 * FIRST_ROUND_ROWS:
         extended = [trial.basis.extended(trial.settled, training) for trial in final]
         guesses = {place: trial.strengths for place, trial in enumerate(final)}
         final = _race(spec, extended, schema, sample, guesses)
-    elif len(final) > 1 and len(sample) <= SCARCE_ROWS and any(t.flattery > 1 for t in final):
+    elif len(final) > 1 and is_checkable and any(trial.flattery > 1 for trial in final):
         final = [_relearned(trial, spec, schema, sample) for trial in progress(final, "Checking")]
     winner = _simplest_of_the_best(final)
     basis = winner.basis.extended(winner.settled, training)

@@ -16,7 +16,7 @@ from modelspec.data.thinning import original_share
 from modelspec.fitting.reml import Smoother
 from modelspec.fitting.validation import ROUGH_GAP, Validation
 from modelspec.machine.progress import progress
-from modelspec.objective.losses import L2, ResidualLoss, Smooth
+from modelspec.objective.losses import L2, Loss, ResidualLoss, Smooth
 from modelspec.objective.penalties import Quadratic
 from modelspec.solvers import Automatic, Problem
 from modelspec.solvers.design import Design, Moments
@@ -59,7 +59,7 @@ class Tuner:
             has_model = True
         else:
             tuned = self._first_guess(problem.but(design=design.sample))
-            has_model = is_quadratic and self._has_model(tuned.problem)
+            has_model = is_quadratic and has_quadratic_model(problem.loss)
             if has_model or problem.loss.adapts:
                 tuned = self._alternate(tuned, retunes=has_model)
         if not has_model or getattr(problem.penalty, "criterion", "auto") == "loo":
@@ -111,11 +111,6 @@ class Tuner:
         strengths = np.where(self.is_free, strengths, self.given)
         return self._at(problem.but(loss=loss, guess=guess), strengths, smoothing.freedom)
 
-    def _has_model(self, problem: Problem) -> bool:
-        if isinstance(problem.loss, ResidualLoss):
-            return problem.loss.influence(np.ones(1)) is not None
-        return isinstance(problem.loss, Smooth)
-
     def _alternate(self, tuned: Tuned, retunes: bool = False) -> Tuned:
         rows, declared = tuned.problem.design.whole, self.problem.loss
         if declared.adapts and tuned.problem.loss is declared:
@@ -138,7 +133,7 @@ class Tuner:
                 freedom = smoothing.freedom.reshape(len(alpha), -1).mean(axis=1)
                 tuned = self._at(problem, smoothing.strengths, freedom)
             now = float(tuned.freedom.sum()) if retunes and tuned.freedom is not None else 0.0
-            now = now + 1 if retunes else problem.objective(alpha)[0]
+            now = now + 1 if retunes else problem.objectives(alpha)[0]
             if abs(now - before) <= (0.03 if retunes else 0.003) * now:
                 break
             before = now
@@ -198,6 +193,13 @@ class Tuner:
         for between in (best - 0.5, best + 0.5):
             best = best_after(between)
         return scaled(best)
+
+
+def has_quadratic_model(loss: Loss) -> bool:
+    """Whether REML can tune it, which costs a few fits where folds cost dozens."""
+    if isinstance(loss, ResidualLoss):
+        return loss.influence(np.ones(1)) is not None
+    return isinstance(loss, Smooth)
 
 
 def _mean_slope(loss: ResidualLoss, r: Floats, w: Floats) -> float:

@@ -39,6 +39,9 @@ class Penalty(Component, group="penalty"):
         """The strengths that the user fixed, and NaN for those to be tuned."""
         return np.full(len(parts), np.nan)
 
+    def check_names(self, parts: list[Roughness]) -> None:
+        """Refuse a strength for a term that the model lacks. A fold may lack one, and is spared."""
+
     def settled(self, strengths: Mapping[str, float]) -> "Penalty":
         return self
 
@@ -71,11 +74,13 @@ class Tuned(Penalty):
         return [Roughness(ALL_TERMS, np.sum([term.weights for term in terms], axis=0))]
 
     def given(self, parts: list[Roughness]) -> Floats:
-        if isinstance(self.strength, dict):
-            groups = {name: None for part in parts for name in (part.label, part.group)}
-            for name in self.strength.keys() - groups.keys():
-                raise ConfigError(f'penalty.strength: no term "{name}". {suggestion(name, groups)}')
         return np.array([self._given(part) for part in parts], dtype=float)
+
+    def check_names(self, parts: list[Roughness]) -> None:
+        if isinstance(self.strength, dict):
+            known = {name: None for part in parts for name in (part.label, part.group)}
+            for name in self.strength.keys() - known.keys():
+                raise ConfigError(f'penalty.strength: no term "{name}". {suggestion(name, known)}')
 
     def settled(self, strengths: Mapping[str, float]) -> Penalty:
         if not strengths:

@@ -104,9 +104,9 @@ class Design:
         with blas_for(self.size):
             return self.blocks.reduce(summarise, merge)
 
-    def totals(self, loss: Loss, alpha: Floats) -> Floats:
-        """The loss of these coefficients, and that of the constant model."""
-        return self.reduce(partial(_block_totals, loss, alpha), loss.combine)
+    def totals(self, loss: Loss, *alphas: Floats) -> Floats:
+        """The loss of each set of coefficients, in one pass."""
+        return self.reduce(partial(_block_totals, loss, alphas), loss.combine)
 
 
 class ExpandedDesign(Design):
@@ -132,10 +132,10 @@ class ExpandedDesign(Design):
         block = Block.join(list(_expanded(self.expansion, self.output.encode, rows)))
         return Design(block, self.loss, self.observations * len(rows) / self.count)
 
-    def totals(self, loss: Loss, alpha: Floats) -> Floats:
+    def totals(self, loss: Loss, *alphas: Floats) -> Floats:
         if self.blocks.is_kept:
-            return super().totals(loss, alpha)
-        summarise = partial(_row_totals, loss, self.expansion, self.output.encode, alpha)
+            return super().totals(loss, *alphas)
+        summarise = partial(_row_totals, loss, self.expansion, self.output.encode, alphas)
         with blas_for(self.size):
             return self.examples.blocks.reduce(summarise, loss.combine)
 
@@ -154,13 +154,16 @@ def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
         yield Block(expansion.design(part.x), encode(part.y), part.w, part.index)
 
 
-def _totals(loss: Loss, z: Floats, y: Floats, w: Floats) -> Floats:
-    return np.array([loss.total(z, y, w), loss.total(np.zeros_like(z), y, w)])
+def _totals(loss: Loss, score: Any, alphas: Sequence[Floats], y: Floats, w: Floats) -> Floats:
+    scores = (score(a) if a.any() else np.zeros((len(y), *a.shape[1:])) for a in alphas)
+    return np.array([loss.total(z, y, w) for z in scores])
 
 
-def _block_totals(loss: Loss, alpha: Floats, block: Block) -> Floats:
-    return _totals(loss, block.phi @ alpha, block.y, block.w)
+def _block_totals(loss: Loss, alphas: Sequence[Floats], block: Block) -> Floats:
+    return _totals(loss, block.phi.__matmul__, alphas, block.y, block.w)
 
 
-def _row_totals(loss: Loss, expansion: Expansion, encode: Any, alpha: Floats, rows: Rows) -> Floats:
-    return _totals(loss, expansion.values(rows.x, alpha), encode(rows.y), rows.w)
+def _row_totals(
+    loss: Loss, expansion: Expansion, encode: Any, alphas: Sequence[Floats], rows: Rows
+) -> Floats:
+    return _totals(loss, partial(expansion.values, rows.x), alphas, encode(rows.y), rows.w)

@@ -38,7 +38,7 @@ class Newton(Solver, kind="newton"):
 
 def _descend(problem: Problem, alpha: Floats, blur: float, precision: float) -> Answer:
     design, loss, directions = problem.design, problem.loss, problem.directions
-    objective, constant = problem.objective(alpha)
+    objective, constant = problem.objectives(alpha, problem.zeros)
     if (problem.inequalities @ alpha < -1e-9).any():
         objective = np.inf
     bound, total_weight = 0.0, design.moments.gram.diagonal().max()
@@ -77,7 +77,7 @@ def _line_search(
     best, lowest = alpha, objective * (1 + 1e-14)
     for length in (1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 1e-8):
         trial = alpha + length * (goal - alpha)
-        value = problem.objective(trial)[0]
+        value = problem.objectives(trial)[0]
         if value < lowest:
             best, lowest = trial, value
         elif best is not alpha:

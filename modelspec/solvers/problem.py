@@ -37,10 +37,12 @@ class Problem:
     def ridge(self) -> Floats:
         return self.weights * isinstance(self.penalty, Quadratic)
 
-    def objective(self, alpha: Floats) -> tuple[float, float]:
-        """At α, and for the constant model."""
-        loss, constant = self.design.totals(self.loss, alpha)
-        return float(loss) + self.penalty.value(alpha, self.weights), float(constant)
+    def objectives(self, *alphas: Floats) -> list[float]:
+        """At each α, in one pass. At `zeros` it is the constant model's."""
+        losses = self.design.totals(self.loss, *alphas).tolist()
+        return [
+            v + self.penalty.value(a, self.weights) for v, a in zip(losses, alphas, strict=True)
+        ]
 
     @cached_property
     def kinks(self) -> Kinks:
@@ -71,7 +73,7 @@ class Problem:
         if not isinstance(self.loss, ResidualLoss):
             return self.zeros
         alpha = self.whitening.least_squares
-        fitted, constant = self.design.sample.totals(self.loss, alpha)
+        fitted, constant = self.design.sample.totals(self.loss, alpha, self.zeros)
         # Gross outliers or a strong penalty can leave it further off than the constant model is.
         return alpha if fitted + self.penalty.value(alpha, self.weights) < constant else self.zeros
 

@@ -90,7 +90,7 @@ class Solver(Component, group="solver"):
         if isinstance(problem.penalty, Lasso):
             is_zero = (np.abs(alpha.T) < LASSO_ZERO) & (problem.weights > 0)
             alpha = np.where(is_zero.T, 0, alpha)
-        objective, constant = problem.objective(alpha)
+        objective, constant = problem.objectives(alpha, problem.zeros)
         excess = max(objective - max(answer.bound, 0), 0)
         gap = excess and excess / max(objective, GAP_FLOOR * constant)
         return Solution(alpha, objective, gap, self.kind)

@@ -38,6 +38,13 @@ def test_interactions_limit_a_tensor(interactions, size):
     assert len(modelspec.fit(x, x[:, 0], basis=basis).coefficients) == size
 
 
+def test_each_input_can_have_its_own_degree():
+    x, y = smooth(0)
+    model = modelspec.fit(x, y, basis=family("polynomial", "tensor", degree={"x0": 4, "x1": 1}))
+    assert len(model.coefficients) == 10
+    assert "x0^4*x1" in model.coefficients
+
+
 def test_harmonics_have_the_users_period():
     x = np.linspace(1990, 2020, 100)
     y = 3 * np.cos(4 * np.pi * x / 12)

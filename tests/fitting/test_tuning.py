@@ -91,6 +91,15 @@ def test_leave_one_out_is_a_criterion_too():
     assert left_out(model.config["penalty"]["strength"]) < 1.01 * best
 
 
+def test_a_tuned_config_survives_a_fold_that_lacks_one_of_its_terms():
+    x = np.linspace(0, 1, 30)
+    y = np.sin(5 * x)
+    x[3] = np.nan
+    model = modelspec.fit(x, y)
+    assert "x0[missing]" in model.config["penalty"]["strength"]
+    assert modelspec.fit(x, y, **model.config).metrics["test_rmse"] < 0.1
+
+
 def test_strengths_can_be_given_by_term():
     x = np.random.default_rng(0).uniform(-1, 1, (200, 2))
     penalty = {"kind": "auto", "strength": {"x0": 1e9}}

@@ -1,4 +1,4 @@
 # Powers of each input, reported in your units.
 kind: polynomial
-degree: 3  # or auto
+degree: 3  # or auto, or one for each input by name
 tolerance: null  # with degree=auto: the largest error to allow

@@ -8,9 +8,12 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from modelspec.arrays import Floats, Integers
 from modelspec.bases.basis import Axis, Training
+from modelspec.data.frames import match_name
+from modelspec.errors import ConfigError
 from modelspec.registry import Component
 
 Size = Annotated[int, Field(ge=2, le=2_000)] | Literal["auto"]
+Degree = Annotated[int, Field(ge=0, le=200)]
 
 
 class Factor(Component, group="factor"):
@@ -65,8 +68,8 @@ class Family(Component, group="family"):
 class Graded(Family):
     """A family whose size is a degree."""
 
-    degree: Annotated[int, Field(ge=0, le=200)] | Literal["auto"] = 3
-    """The highest degree, or `auto` to choose it by held-out error."""
+    degree: Degree | dict[str, Degree] | Literal["auto"] = 3
+    """The highest degree; or one for each input by name; or `auto`, to choose by held-out error."""
     tolerance: PositiveFloat | None = None
     """With `degree=auto`: take the smallest degree whose largest error is within this."""
 
@@ -80,7 +83,15 @@ class Graded(Family):
 
     @property
     def title(self) -> str:
-        return f"{self.kind} of degree {self.degree}"
+        degrees = self.degree.values() if isinstance(self.degree, dict) else [self.degree]
+        return f"{self.kind} of degree {', '.join(map(str, degrees))}"
+
+    def degree_of(self, axis: Axis) -> int:
+        if not isinstance(self.degree, dict):
+            return int(self.degree)
+        if (name := match_name(axis.variable.name, self.degree)) is None:
+            raise ConfigError(f'basis.family.degree: give one for "{axis.variable.name}" too.')
+        return self.degree[name]
 
     def candidates(self, training: Training) -> list[Family]:
         if self.degree != "auto":

@@ -79,8 +79,7 @@ class Polynomials(Graded, kind="polynomial"):
     """x, x², …: the textbook estimator, with coefficients in the user's units."""
 
     def factor(self, axis: Axis, training: Training, room: int) -> Factor | None:
-        assert self.degree != "auto"
-        determined = self.degree
+        degree = determined = self.degree_of(axis)
         if training.is_complete or axis.low == axis.high:
             distinct = distinct_values(axis)
             free = len(distinct) - 1 if training.intercept else int(np.count_nonzero(distinct))
@@ -88,7 +87,7 @@ class Polynomials(Graded, kind="polynomial"):
         return Powers(
             name=axis.name,
             column=axis.column,
-            degree=self.degree,
+            degree=degree,
             determined=determined,
             form="plain" if training.plain else "chebyshev" if training.intercept else "origin",
             centre=axis.low / 2 + axis.high / 2,

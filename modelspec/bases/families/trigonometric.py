@@ -48,11 +48,10 @@ class Trigonometric(Graded, kind="trigonometric"):
     functions_a_degree = 2
 
     def factor(self, axis: Axis, training: Training, room: int) -> Factor:
-        assert self.degree != "auto"
         return Harmonics(
             name=axis.name,
             column=axis.column,
-            degree=self.degree,
+            degree=self.degree_of(axis),
             period=self.period,
             operand=axis.operand,
         )

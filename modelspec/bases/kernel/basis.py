@@ -21,6 +21,7 @@ from modelspec.objective.losses import L2
 FIRST_ROWS = 400
 TUNING_ROWS = 2_000
 TUNING_CELLS = 40_000_000
+CHOICES_A_CENTRE = 5
 MOST_CENTRES = 3_000
 MOST_CENTRES_OTHER_LOSSES = 400  # their solvers factorise many times, and gain most when n ≫ p
 
@@ -64,6 +65,7 @@ class Kernel(Basis, kind="kernel"):
         if is_tuned and self.function != "polynomial":
             setting = self._tuned(start, (inputs - origin) / spreads, training)
         count = self._centre_count(training)
+        pool = sample.some(CHOICES_A_CENTRE * count, training.seed).x[:, [a.column for a in axes]]
         names = [axis.variable.name for axis in axes]
         settled = self.but(
             function=self.function if self.function == "polynomial" else setting.function,
@@ -83,15 +85,14 @@ class Kernel(Basis, kind="kernel"):
             widths=setting.widths * spreads,
             joint=setting.joint,
             amplitudes=setting.amplitudes,
-            centres=np.unique(
-                sample.some(count, training.seed).x[:, [a.column for a in axes]], axis=0
-            ),
+            centres=np.unique(pool, axis=0),
             guess=setting.noise * float(sample.w.mean()) if is_tuned else None,
         )
         notes = []
         if count < training.extent.count:
             notes.append(f"Nyström centres: {count:,} of the {training.extent.count:,} rows.")
         relevant = (setting.widths < 30).sum() * setting.joint + (setting.amplitudes > 1e-3).sum()
+        term = term.thinned(count, training.seed)
         whitened = term if training.plain else term.whitened()
         return Learned([whitened], settled, notes, freedom=is_tuned * float(relevant))
 
@@ -163,9 +164,8 @@ def _evidence(
 ) -> Evidence:
     """On `count` rows, with the outliers that the loss would resist weighted down."""
     sample = training.sample
-    # As dense as the centres will be: widths that suit denser rows would be too fine for them.
-    dense = without_copies(sample).some(max(count, centres), training.seed)
-    patches = in_patches(dense, count, training.seed)
+    resolvable = centres**2 / training.extent.count
+    patches = in_patches(without_copies(sample), count, resolvable, training.seed)
     chosen = np.isin(sample.index, patches.index)
     targets, w = training.targets[chosen], sample.w[chosen] / sample.w.mean()
     is_category = np.array([axis.is_category for axis in training.axes])

@@ -11,6 +11,7 @@ from modelspec.bases.expansion import group_of
 from modelspec.bases.kernel.functions import RADIAL, additive
 from modelspec.bases.term import Roughness, Term
 from modelspec.data.rows import spans
+from modelspec.data.thinning import spread_out
 from modelspec.machine.cores import blas_for, in_threads
 
 Function = Literal["gaussian", "matern", "matern32", "exponential", "polynomial"]
@@ -66,6 +67,13 @@ class Centres(Term, kind="kernel"):
 
     def roughness(self) -> list[Roughness]:
         return [Roughness(self.label, np.ones(self.size), group_of(self.label), guess=self.guess)]
+
+    def thinned(self, count: int, seed: int) -> "Centres":
+        """With at most `count` of its centres, spread out as the widths measure distance."""
+        if self.size <= count:
+            return self
+        points = self._embedded(self.centres) * (self.spreads / self.widths)[self._owners]
+        return self.but(centres=self.centres[spread_out(points, count, seed)])
 
     def whitened(self) -> "Centres":
         """With its root, and without the centres that the others make redundant."""
