@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from itertools import product
 
 import numpy as np
 from scipy.stats import sem
 
 import modelspec
 from benchmarks.measure import real_table, reference_folder, timed
+from modelspec.data.sources import Synthetic
 
 SPLITS = {
     "yacht": 20,
@@ -49,3 +51,19 @@ def _one(chosen, x, y, fresh, truth):
         return np.sqrt(np.mean((model.predict(fresh) - truth) ** 2))
 
     return timed("modelspec", lambda: modelspec.fit(x, y, basis="auto"), error, repeats=1)
+
+
+def intervals(rows=200, seeds=20):
+    """The share of new observations that 90% intervals hold."""
+    source = Synthetic(function="franke", noise_sd=0.1)
+    for basis, loss in product(("additive", "kernel"), ("l1", "l2", "linf")):
+        shares = []
+        for seed in range(seeds):
+            random = np.random.default_rng(seed)
+            x = source.draw_inputs(random, rows + 2_000)
+            y = source.truth(x) + source.draw_noise(random, len(x))
+            low, high = modelspec.fit(x[:rows], y[:rows], basis=basis, loss=loss).predict_interval(
+                x[rows:]
+            )
+            shares.append(np.mean((low <= y[rows:]) & (y[rows:] <= high)))
+        print(f"{basis}, {loss}: {np.mean(shares):.1%}", flush=True)

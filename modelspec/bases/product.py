@@ -46,6 +46,12 @@ class Product(Term, kind="product"):
             out -= self.shift
             out /= self.scale
 
+    def values(self, x: Floats, coefficients: Floats) -> Floats:
+        factor = self.factors[0]
+        if len(self.factors) == 1 and self.scale is None and self.size == factor.size:
+            return factor.combined(x[:, factor.column], coefficients)
+        return super().values(x, coefficients)
+
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         # Extended precision, because the powers of an input far from zero cancel heavily.
         values = coefficients.astype(np.longdouble)

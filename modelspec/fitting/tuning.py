@@ -5,7 +5,7 @@ current fit, which REML tunes, and the two steps alternate. For the others, and 
 least squares gives the strengths' proportions and held-out rows their common factor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from modelspec.bases.term import Roughness
 from modelspec.data.rows import Examples
 from modelspec.data.thinning import original_share
 from modelspec.fitting.reml import Smoother
-from modelspec.fitting.validation import ROUGH_GAP, Validation
+from modelspec.fitting.validation import Validation
 from modelspec.machine.progress import progress
 from modelspec.objective.losses import L2, Loss, ResidualLoss, Smooth
 from modelspec.objective.penalties import Quadratic
-from modelspec.solvers import Automatic, Problem
+from modelspec.solvers import Problem
 from modelspec.solvers.design import Design, Moments
 from modelspec.solvers.newton import curvature
+from modelspec.solvers.programme import PRECISION
+from modelspec.solvers.solver import solve_roughly
 
 MAX_ROUNDS = 12
 MAX_WALK = 16
@@ -118,7 +120,9 @@ class Tuner:
             tuned = self._at(tuned.problem.but(loss=first), tuned.strengths)
         before = np.inf
         for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
-            alpha = Automatic().solve(tuned.problem, ROUGH_GAP).alpha
+            # Precise, since the rows that a fit passes through must be told from the others.
+            if (alpha := solve_roughly(tuned.problem, PRECISION)) is None:
+                break
             problem = tuned.problem.but(guess=alpha)
             used = 0.0 if tuned.freedom is None else float(tuned.freedom.sum())
             if declared.adapts:
@@ -192,7 +196,8 @@ class Tuner:
                     break
         for between in (best - 0.5, best + 0.5):
             best = best_after(between)
-        return scaled(best)
+        chosen = scaled(best)
+        return replace(chosen, problem=chosen.problem.but(guess=validation.latest))
 
 
 def has_quadratic_model(loss: Loss) -> bool:

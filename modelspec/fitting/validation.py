@@ -4,13 +4,12 @@ import numpy as np
 
 from modelspec.arrays import Floats, Integers
 from modelspec.data.rows import lottery
-from modelspec.errors import SolverError
 from modelspec.machine.cores import blas_for
 from modelspec.objective.losses import L2
-from modelspec.solvers import Automatic, Problem
+from modelspec.solvers import Problem
 from modelspec.solvers.design import Design
+from modelspec.solvers.solver import solve_roughly
 
-ROUGH_GAP = 1e-3  # enough for a fit that is only compared
 FOLDS = 5
 
 
@@ -21,21 +20,23 @@ class Validation:
         self.design, self.rows = design, design.whole
         self.fold = folds_of(self.rows.index, seed)
         self._parts: dict[int, Design] = {}
+        self.latest: Floats | None = None
 
     def scores(self, problem: Problem) -> Floats:
         """Each row's score from a fit without it, and NaN where there is none."""
         if isinstance(problem.loss, L2) and not len(problem.kinks):
             return self.rows.y - leave_one_out_residuals(problem)
         scores = np.full((len(self.rows), *problem.zeros.shape[1:]), np.nan)
+        guess = problem.guess if self.latest is None else self.latest
         for fold in range(self.fold.max() + 1 if len(self.rows) > 1 else 0):
             is_out = self.fold == fold
             if fold not in self._parts:
                 self._parts[fold] = Design(self.rows[~is_out], self.design.loss)
-            try:
-                solution = Automatic().solve(problem.but(design=self._parts[fold]), ROUGH_GAP)
-            except SolverError:
+            alpha = solve_roughly(problem.but(design=self._parts[fold], guess=guess))
+            if alpha is None:
                 break
-            scores[is_out] = (self.rows.phi @ solution.alpha)[is_out]
+            guess = self.latest = alpha
+            scores[is_out] = (self.rows.phi @ alpha)[is_out]
         return scores
 
     def losses(self, problem: Problem) -> Floats:

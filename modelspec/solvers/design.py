@@ -9,15 +9,16 @@ import numpy as np
 
 from modelspec.arrays import Floats, Integers, Mask
 from modelspec.bases.expansion import Expansion
-from modelspec.data.rows import BLOCK_ROWS, Examples, Rows, pick, spans
+from modelspec.data.rows import BLOCK_ROWS, SAMPLE_ROWS, Examples, Rows, pick, spans
 from modelspec.data.shards import in_memory
 from modelspec.limits import require_memory
 from modelspec.machine.cores import blas_for
-from modelspec.objective.losses import Loss, Output
+from modelspec.objective.losses import L2, Loss, Output
 
 S = TypeVar("S")
 
 MOST_BYTES_KEPT = 1.7e9
+MOST_BYTES_KEPT_FOR_L2 = 2e8  # it reads Φ once or twice
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,9 @@ class ExpandedDesign(Design):
         self.observations = examples.extent.observations
         self.loss = output.loss
         self.blocks = examples.blocks.flat_map(partial(_expanded, expansion, output.encode))
-        if (nbytes := 8.0 * self.count * self.size) <= MOST_BYTES_KEPT:
+        is_read_once = isinstance(self.loss, L2) and self.count > SAMPLE_ROWS
+        room = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
+        if (nbytes := 8.0 * self.count * self.size) <= room:
             with blas_for(self.size):
                 self.blocks = self.blocks.kept(nbytes)
 

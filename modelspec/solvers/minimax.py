@@ -14,11 +14,10 @@ from modelspec.objective.losses import Linf, Loss
 from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
-from modelspec.solvers.programme import FORBIDDEN, PRECISION, Kinks, Programme
+from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
 from modelspec.solvers.solver import Answer, Solver
 
 MAX_ROUNDS = 100
-VIOLATION = 1e-10
 ROUGH = 1e-3
 
 
@@ -41,15 +40,15 @@ class WorkingSet(Solver, kind="working_set"):
         # Both sides of some ordinary rows keep the first rounds bounded.
         rows = Block.join([spread, _flipped(spread, -np.ones(len(spread)))])
         if len(spread) == design.count:
-            return _solve(problem, alpha, rows, PRECISION)
+            return _solve(problem, alpha, rows, problem.precision)
         answer, level, precision = Answer(alpha, -np.inf), 0.0, ROUGH
         for _ in range(MAX_ROUNDS):
-            search = partial(_violators, answer.alpha, level, batch)
+            search = partial(_violators, answer.alpha, level * (1 + 10 * precision), batch)
             worst, _ = design.reduce(search, partial(_worst, batch))
-            if precision == PRECISION and not len(worst):
+            if precision == problem.precision and not len(worst):
                 break
             # While many rows are still violated, a rough answer finds the next ones as well.
-            precision = ROUGH if len(worst) > design.size / 2 else PRECISION
+            precision = ROUGH if len(worst) > design.size / 2 else problem.precision
             rows = Block.join([rows, worst])
             answer = _solve(problem, alpha, rows, precision)
             level = float((rows.w * (rows.y - rows.phi @ answer.alpha)).max())
@@ -82,7 +81,7 @@ def _flipped(rows: Block, signs: Floats) -> Block:
 def _violators(alpha: Floats, level: float, most: int, block: Block) -> tuple[Block, Floats]:
     """Rows whose error exceeds the level, each turned so that its residual is positive."""
     r = block.y - block.phi @ alpha
-    excess = block.w * (np.abs(r) - 1e-15) - level * (1 + VIOLATION)
+    excess = block.w * (np.abs(r) - 1e-15) - level
     places = np.flatnonzero(excess > 0)
     urgency = excess[places]
     if level:

@@ -18,7 +18,7 @@ from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.pilot import Pilot, find_pilot
 from modelspec.solvers.problem import Problem
-from modelspec.solvers.programme import PRECISION, Kinks
+from modelspec.solvers.programme import Kinks
 from modelspec.solvers.solver import Answer, Solver
 
 FEW_ROWS = 1_500
@@ -61,7 +61,7 @@ class InteriorPoint(Solver, kind="interior_point"):
             crossed, excess = design.reduce(
                 search, partial(_earliest, pilot.alpha, answer.alpha, most)
             )
-            if excess <= PRECISION * min(answer.bound, design.count) or not len(crossed):
+            if excess <= problem.precision * min(answer.bound, design.count) or not len(crossed):
                 break
             near = Block.join([near, crossed])
             fold += _fold(loss, crossed, crossed.y - crossed.phi @ pilot.alpha, -crossed.w)
@@ -81,7 +81,9 @@ def _solve(problem: Problem, origin: Floats, near: Block, fold: Fold | None) -> 
             (fold.pull @ directions)[None], np.array([fold.value]), np.zeros(1), np.ones(1)
         )
     ceiling = float(near.w.mean()) * problem.design.count
-    step, bound = problem.around(origin).plus_kinks(kinks).minimise(stake, 0.01, ceiling)
+    step, bound = (
+        problem.around(origin).plus_kinks(kinks).minimise(stake, 0.01, ceiling, problem.precision)
+    )
     return Answer(problem.moved(origin, step), bound)
 
 

@@ -10,13 +10,16 @@ from modelspec.arrays import Floats
 from modelspec.objective.losses import Loss, ResidualLoss
 from modelspec.objective.penalties import Lasso, Penalty, Quadratic
 from modelspec.solvers.design import Design
-from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
+from modelspec.solvers.programme import FORBIDDEN, PRECISION, Kinks, Programme
 from modelspec.solvers.whitening import Whitening, whiten
 
 
 @dataclass(frozen=True)
 class Problem:
-    """α is shaped (p,), or (p, width) when the width is above 1. `guess` is a warm start."""
+    """α is shaped (p,), or (p, width) when the width is above 1.
+
+    `guess` is a warm start, and `precision` the relative gap at which a solver may stop.
+    """
 
     design: Design
     loss: Loss
@@ -25,6 +28,7 @@ class Problem:
     inequalities: Floats
     width: int = 1
     guess: Floats | None = None
+    precision: float = PRECISION
 
     def but(self, **changes: Any) -> "Problem":
         return replace(self, **changes)

@@ -103,9 +103,10 @@ class _Path:
         best, bound = self.step, -np.inf
         for _ in range(MAX_ITERATIONS):
             target = precision * min(max(self.value, 1e-4 * stake), ceiling)
-            if self.unmet < 1e-6 and self.slack < 1e5 * target and self._is_balanced():
+            is_proven = self.unmet < 1e-6 and self.slack < 1e5 * target and self._is_balanced()
+            if is_proven:
                 best, bound = self.step, float(self.value - abs(self.imbalance @ self.step))
-            is_done = self.unmet < precision and self.slack <= target
+            is_done = self.slack <= target and self.unmet < (precision if is_proven else 1e-14)
             if is_done or not 1e-20 < self.slack / stake < 1e30:
                 break
             self.advance()

@@ -14,6 +14,7 @@ from modelspec.registry import GROUPS, Component
 from modelspec.solvers.problem import Problem
 
 LARGEST_GAP = 1e-6
+ROUGH_GAP = 1e-3
 GAP_FLOOR = 1e-6  # of the constant model's objective
 LASSO_ZERO = 1e-8
 
@@ -107,13 +108,25 @@ class Automatic(Solver, kind="auto"):
         return Answer(solution.alpha, solution.objective * (1 - solution.gap))
 
     def solve(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
-        kinds = [kind for kind in GROUPS["solver"].values() if issubclass(kind, Solver)]
         failures = []
-        for kind in sorted(kinds, key=lambda kind: kind.preference):
-            if kind is Automatic or (solver := kind()).objection(problem.loss, problem.penalty):
-                continue
+        for solver in willing(problem):
             try:
                 return solver.solve(problem, largest_gap)
-            except (SolverError, ConfigError) as failure:
+            except (SolverError, ConfigError) as failure:  # the latter, when it is too large
                 failures.append(str(failure))
         raise SolverError("\n".join(failures))
+
+
+def willing(problem: Problem) -> list[Solver]:
+    """The solvers that have no objection, the most preferred first."""
+    kinds = [k for k in GROUPS["solver"].values() if issubclass(k, Solver) and k is not Automatic]
+    solvers = (kind() for kind in sorted(kinds, key=lambda kind: kind.preference))
+    return [solver for solver in solvers if not solver.objection(problem.loss, problem.penalty)]
+
+
+def solve_roughly(problem: Problem, precision: float = ROUGH_GAP / 30) -> Floats | None:
+    """For a fit that is only compared. It is not worth a slower solver if the first one fails."""
+    try:
+        return willing(problem)[0].solve(problem.but(precision=precision), ROUGH_GAP).alpha
+    except SolverError:
+        return None

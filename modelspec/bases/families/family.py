@@ -34,6 +34,9 @@ class Factor(Component, group="factor"):
     def readable(self) -> tuple[list[str], Floats]:
         """The functions that users read, and ours in terms of them. "" names the constant."""
 
+    def combined(self, x: Floats, coefficients: Floats) -> Floats:
+        return self.functions(x) @ coefficients
+
     @property
     def degrees(self) -> Integers:
         """Each function's part in a product's total degree, in rising order."""

@@ -63,6 +63,12 @@ class Spline(Factor, kind="spline"):
         return table
 
     def functions(self, x: Floats) -> Floats:
+        return self._evaluate(x, self.pieces)
+
+    def combined(self, x: Floats, coefficients: Floats) -> Floats:
+        return self._evaluate(x, self.pieces @ coefficients)
+
+    def _evaluate(self, x: Floats, pieces: Floats) -> Floats:
         from scipy.sparse import bsr_array
 
         if self.is_periodic:
@@ -72,7 +78,7 @@ class Spline(Factor, kind="spline"):
         powers = np.ones((len(x), 1, self.degree + 1))
         for power in range(self.degree):
             np.multiply(powers[:, 0, power], offset, out=powers[:, 0, power + 1])
-        table = self.pieces.reshape(-1, self.size)
+        table = pieces.reshape(-1, pieces.shape[2])
         selector = bsr_array((powers, piece, np.arange(len(x) + 1)), shape=(len(x), len(table)))
         return np.asarray(selector @ table)
 

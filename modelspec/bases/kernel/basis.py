@@ -109,6 +109,7 @@ class Kernel(Basis, kind="kernel"):
     def _start(self, training: Training, spreads: Floats) -> Setting:
         """Where tuning starts, with what the user gave held fixed."""
         count = len(spreads)
+        widths: Floats
         if isinstance(self.width, dict):
             widths = _by_name(self.width, training, "basis.width") / spreads
         else:

@@ -18,7 +18,8 @@ from modelspec.bases.kernel.functions import RADIAL, additive
 from modelspec.data.rows import spans
 from modelspec.machine.cores import blas_for
 
-PRIOR_SPREAD = 2.0  # of each logarithm: it steadies small samples, and larger ones overrule it
+# The prior on each logarithm steadies small samples, and larger ones overrule it.
+NARROW_SPREAD, OTHER_SPREAD = 2.0, 5.0
 LOG_NOISE = (np.log(1e-11), np.log(1e4))
 LOG_OTHERS = (-20.0, 12.0)
 NEGLIGIBLE_GAIN = 0.03  # in log likelihood
@@ -120,8 +121,9 @@ class Evidence:
         offsets = np.zeros_like(gradient)
         np.subtract(setting.logs, self.prior.logs, out=offsets, where=setting.is_free)
         offsets[-1] = 0
-        # The joint kernel's amplitude may have to dwarf the parts', so their prior is wider.
-        spreads = np.where(np.arange(len(offsets)) < len(offsets) // 2, 1, 2) * PRIOR_SPREAD
+        # Too narrow a width fits noise. A wide one, or any weight of a part, does little harm.
+        is_narrow = (np.arange(len(offsets)) < len(offsets) // 2) & (offsets < 0)
+        spreads = np.where(is_narrow, NARROW_SPREAD, OTHER_SPREAD)
         cost = outputs * (count * np.log(fit) + log_determinant) + np.sum((offsets / spreads) ** 2)
         return float(cost / 2), gradient + offsets / spreads**2
 
