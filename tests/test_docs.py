@@ -4,10 +4,12 @@ That is its `python` blocks, and the lines of its `console` blocks that start wi
 block whose first line is a comment with a path is written there.
 """
 
+import os
 import re
 import runpy
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,7 @@ def _restored_mlflow():
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setitem(GROUPS, "loss", dict(GROUPS["loss"]))  # an example registers its own
     names = {"__name__": "example"}
     for language, text in blocks(page):

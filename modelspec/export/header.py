@@ -66,7 +66,8 @@ def valid_ranges(model: "Model", program: Program) -> list[str]:
         else:
             text = "within the ranges of its formulas" if users else "not used"
         text += ", in years such as 2024.5" * any(v.is_date and not v.formula for v in users)
-        text += ", or NaN if missing" * any(v.name in model.account.filled for v in users)
+        has_gaps = any(v.levels is None and v.name in model.account.filled for v in users)
+        text += ", or NaN if missing" * has_gaps
         origin = f' ("{column}")' * (argument.name != column)
         lines.append(f"{argument.name}{origin}: {text}")
     for variable, low, high in zip(inputs, model.account.low, model.account.high, strict=True):

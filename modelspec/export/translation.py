@@ -86,7 +86,7 @@ class _Translation:
         value = renamed(variable.expression, self.arguments.__getitem__)
         if variable.formula:
             value = self.formulas[place] = self._let(variable.name, value)
-        if variable.name in self.model.account.filled:
+        if variable.levels is None and variable.name in self.model.account.filled:
             fill = float(self.model.predictor.expansion.fill[place])
             value = self._let(f"{value}_filled", self._if_missing(place, fill, value))
         return str(value)

@@ -13,8 +13,8 @@ from modelspec.data.schema import Schema
 from modelspec.data.thinning import in_patches, without_copies
 from modelspec.errors import ConfigError, ModelspecError
 from modelspec.fitting.learning import Fitted, learn, training_of
+from modelspec.fitting.quadratic import has_quadratic_model
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.tuning import has_quadratic_model
 from modelspec.fitting.validation import Validation, folds_of
 from modelspec.machine.progress import progress
 from modelspec.objective.losses import ResidualLoss

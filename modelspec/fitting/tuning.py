@@ -13,14 +13,14 @@ from modelspec.arrays import Floats
 from modelspec.bases.term import Roughness
 from modelspec.data.rows import Examples
 from modelspec.data.thinning import original_share
+from modelspec.fitting.quadratic import has_quadratic_model, quadratic_model
 from modelspec.fitting.reml import Smoother
 from modelspec.fitting.validation import Validation
 from modelspec.machine.progress import progress
-from modelspec.objective.losses import L2, Loss, ResidualLoss, Smooth
+from modelspec.objective.losses import L2, ResidualLoss
 from modelspec.objective.penalties import Quadratic
 from modelspec.solvers import Problem
 from modelspec.solvers.design import Design, Moments
-from modelspec.solvers.newton import curvature
 from modelspec.solvers.programme import PRECISION
 from modelspec.solvers.solver import solve_roughly
 
@@ -36,6 +36,10 @@ class Tuned:
     problem: Problem
     strengths: Floats
     freedom: Floats | None = None
+
+    @property
+    def total_freedom(self) -> float:
+        return 0.0 if self.freedom is None else float(self.freedom.sum())
 
 
 class Tuner:
@@ -114,63 +118,42 @@ class Tuner:
         return self._at(problem.but(loss=loss, guess=guess), strengths, smoothing.freedom)
 
     def _alternate(self, tuned: Tuned, retunes: bool = False) -> Tuned:
-        rows, declared = tuned.problem.design.whole, self.problem.loss
-        if declared.adapts and tuned.problem.loss is declared:
-            first = declared.adapted(rows.y - rows.phi @ tuned.problem.start, rows.w)
-            tuned = self._at(tuned.problem.but(loss=first), tuned.strengths)
+        """Fit, then adapt the loss and perhaps the strengths to that fit, until they settle."""
         before = np.inf
+        if tuned.problem.loss.adapts:
+            tuned = self._adapted(tuned, tuned.problem.start)
         for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
             # Precise, since the rows that a fit passes through must be told from the others.
             if (alpha := solve_roughly(tuned.problem, PRECISION)) is None:
                 break
-            problem = tuned.problem.but(guess=alpha)
-            used = 0.0 if tuned.freedom is None else float(tuned.freedom.sum())
-            if declared.adapts:
-                inflation = np.sqrt(len(rows) / max(len(rows) - used, 1))
-                problem = problem.but(
-                    loss=declared.adapted((rows.y - rows.phi @ alpha) * inflation, rows.w)
-                )
-            tuned = self._at(problem, tuned.strengths, tuned.freedom)
-            if retunes and (smoother := self._quadratic_model(problem, alpha, used)):
-                # Each round starts afresh, so that a term which vanished once can come back.
-                smoothing = smoother.tune(self.given, self.guesses * np.nan)
-                freedom = smoothing.freedom.reshape(len(alpha), -1).mean(axis=1)
-                tuned = self._at(problem, smoothing.strengths, freedom)
-            now = float(tuned.freedom.sum()) if retunes and tuned.freedom is not None else 0.0
-            now = now + 1 if retunes else problem.objectives(alpha)[0]
+            tuned = self._adapted(replace(tuned, problem=tuned.problem.but(guess=alpha)), alpha)
+            if retunes:
+                tuned = self._retuned(tuned, alpha)
+            now = tuned.total_freedom + 1 if retunes else tuned.problem.objectives(alpha)[0]
             if abs(now - before) <= (0.03 if retunes else 0.003) * now:
                 break
             before = now
         return tuned
 
-    def _quadratic_model(self, problem: Problem, alpha: Floats, used: float) -> Smoother | None:
-        design, loss, rows = problem.design, problem.loss, problem.design.whole
-        if not isinstance(loss, ResidualLoss):
-            # A log likelihood: half its Hessian stands for the Gram matrix, and σ² is a half.
-            gradient, hessian = curvature(design, loss, alpha, blur=0.0)
-            flat = alpha.ravel()
-            square = (
-                flat @ (hessian @ flat / 2 - gradient)
-                + design.totals(loss, alpha)[0]
-                + design.count
-            )
-            moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
-            return Smoother(
-                moments, self._observations(design), self.shapes.repeat(problem.width, 1), 0.5
-            )
-        fitted = rows.phi @ alpha
-        r = rows.y - fitted
-        r[np.abs(r) < 1e-9] = 0
-        slope, influence = _mean_slope(loss, r, rows.w), loss.influence(r)
-        if not slope or influence is None:
-            return None
-        pseudo, w = fitted + influence / slope, rows.w * slope / 2
-        # Rows that the fit passes through would have pulled too, had they been left out.
-        hidden = (w @ (r == 0)) * np.mean(influence[r != 0] ** 2) / slope**2 / 2
-        moments = Moments(
-            design.moments.gram * slope / 2, (w * pseudo) @ rows.phi, float(w @ pseudo**2 + hidden)
-        )
-        return Smoother(moments, self._observations(design), self.shapes)
+    def _adapted(self, tuned: Tuned, alpha: Floats) -> Tuned:
+        if not self.problem.loss.adapts:
+            return tuned
+        rows = tuned.problem.design.whole
+        inflation = np.sqrt(len(rows) / max(len(rows) - tuned.total_freedom, 1))
+        loss = self.problem.loss.adapted((rows.y - rows.phi @ alpha) * inflation, rows.w)
+        return replace(tuned, problem=tuned.problem.but(loss=loss))
+
+    def _retuned(self, tuned: Tuned, alpha: Floats) -> Tuned:
+        problem = tuned.problem
+        if (model := quadratic_model(problem, alpha)) is None:
+            return tuned
+        moments, dispersion = model
+        shapes = self.shapes.repeat(problem.width, axis=1)
+        smoother = Smoother(moments, self._observations(problem.design), shapes, dispersion)
+        # Each round starts afresh, so that a term which vanished once can come back.
+        smoothing = smoother.tune(self.given, self.guesses * np.nan)
+        freedom = smoothing.freedom.reshape(len(alpha), -1).mean(axis=1)
+        return self._at(problem, smoothing.strengths, freedom)
 
     def _walk(self, tuned: Tuned) -> Tuned:
         """Scale the free strengths together, for as long as the held-out loss falls."""
@@ -198,23 +181,3 @@ class Tuner:
             best = best_after(between)
         chosen = scaled(best)
         return replace(chosen, problem=chosen.problem.but(guess=validation.latest))
-
-
-def has_quadratic_model(loss: Loss) -> bool:
-    """Whether REML can tune it, which costs a few fits where folds cost dozens."""
-    if isinstance(loss, ResidualLoss):
-        return loss.influence(np.ones(1)) is not None
-    return isinstance(loss, Smooth)
-
-
-def _mean_slope(loss: ResidualLoss, r: Floats, w: Floats) -> float:
-    """The mean of d²ℓ/dr², by a difference that is wide enough to see a kink through the noise."""
-    r, w = r[r != 0], w[r != 0]
-    if len(r) < 3:
-        return 0.0
-    rarer_side = min(np.mean(r > 0), np.mean(r < 0))
-    reach = np.quantile(np.abs(r), min(max(rarer_side, 5 / len(r)), 0.5))
-    above, below = loss.influence(r + reach), loss.influence(r - reach)
-    assert above is not None
-    assert below is not None
-    return float(w @ (above - below) / w.sum() / (2 * reach))
