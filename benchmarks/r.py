@@ -11,7 +11,7 @@ from benchmarks.measure import Timing
 PRELUDE = """
 load <- function(name, rows) matrix(readBin(name, "double", file.size(name) / 8), rows)
 status <- function(field) as.numeric(gsub("\\\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE)))
-timed <- function(name, call, score) try(silent = TRUE, {
+timed <- function(name, call, score) try({
   gc(); cat("5", file = "/proc/self/clear_refs"); before <- status("VmRSS"); times <- c()
   while (length(times) < 5 && sum(times) < 1.5) {
     started <- Sys.time(); result <- suppressWarnings(call())
@@ -24,7 +24,7 @@ timed <- function(name, call, score) try(silent = TRUE, {
 
 
 def run(program, **arrays):
-    """The timings that the program reports. A method that fails reports none."""
+    """The timings that the program reports. A method that fails shows its error instead."""
     with TemporaryDirectory() as folder:
         loads = []
         for name, array in arrays.items():
@@ -35,6 +35,7 @@ def run(program, **arrays):
             ["Rscript", "peer.R"], cwd=folder, text=True, capture_output=True, check=True
         )
     rows = [line.split("\t") for line in done.stdout.splitlines() if line.count("\t") == 3]
+    print(done.stderr, end="")
     return [Timing(name, *map(float, numbers)) for name, *numbers in rows]
 
 
@@ -48,7 +49,8 @@ def quantreg(design, y, tau):
           timed(paste("quantreg", m), function() rq.fit(X, y, tau, method = m), score)
         if (mean(X == 0) > 0.4) {{
           sparse <- as.matrix.csr(X)
-          timed("quantreg sfn", function() rq.fit.sfn(sparse, y, tau), score)
+          room <- list(tmpmax = 1e6, nnzlmax = 1e6, nsubmax = 1e6)
+          timed("quantreg sfn", function() rq.fit.sfn(sparse, y, tau, control = room), score)
         }}"""
     return run(program, X=design, y=y)
 

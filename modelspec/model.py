@@ -1,6 +1,5 @@
 """A fitted model: what users predict with, read, save and load."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from modelspec.arrays import Floats
 from modelspec.data.frames import as_frame
 from modelspec.data.schema import Label, Schema
-from modelspec.errors import ConfigError, DataError
+from modelspec.errors import ConfigError
 from modelspec.explain import centring, effects, functions, summary
 from modelspec.export import Exported, export
 from modelspec.fitting.account import Account
@@ -20,12 +19,9 @@ from modelspec.fitting.assessment import Assessment
 from modelspec.fitting.intervals import Intervals
 from modelspec.fitting.predictor import Predictor
 from modelspec.machine.cores import blas_for
-from modelspec.machine.disk import write_atomically
+from modelspec.model_file import FORMAT, ModelFile
 from modelspec.prediction import marks
 from modelspec.prediction.inversion import Calibration
-from modelspec.registry import Record
-
-FORMAT = 1
 
 
 class Model:
@@ -204,17 +200,13 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON: plain data, which any later release reads."""
-        saved = _Saved(
+        ModelFile(
             format=FORMAT,
             table=self.schema,
             predictor=self.predictor,
             account=self.account,
             assessment=self.assessment,
-        )
-        try:
-            write_atomically(Path(path), json.dumps(saved.plain(), ensure_ascii=False))
-        except OSError as error:
-            raise DataError(f"Cannot write the model to {path}: {error.strerror}.") from error
+        ).write(Path(path))
 
     def __repr__(self) -> str:
         return summary.as_text(self)
@@ -242,34 +234,8 @@ class Model:
 
 def load(path: str | PathLike[str]) -> Model:
     """Read a model that `Model.save` or a run wrote. No code from the file is run."""
-    try:
-        content = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot read the model {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError):
-        raise DataError(f"{path} is damaged, or is not a model: it is not JSON.") from None
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise DataError(
-            f"{path} has model format {version}, and this release reads up to {FORMAT}. "
-            "Upgrade modelspec."
-        )
-    try:
-        saved = _Saved.resolve(content)
-        # Parts that do not fit together fail here, rather than at some later prediction.
-        saved.predictor.scores(saved.account.low[None])
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise DataError(f"{path} is damaged, or is not a model. {cause}") from None
+    saved = ModelFile.read(Path(path))
     return Model(saved.table, saved.predictor, saved.account, saved.assessment)
-
-
-class _Saved(Record):
-    format: int
-    table: Schema
-    predictor: Predictor
-    account: Account
-    assessment: Assessment
 
 
 class _Metrics(Mapping[str, float | None]):

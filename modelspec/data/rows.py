@@ -139,10 +139,10 @@ class Examples:
 
     @cached_property
     def sample(self) -> Rows:
-        """All the rows when they are few, else a seeded sample of `SAMPLE_ROWS`."""
+        """All the rows when they are few, else a seeded sample of nearly `SAMPLE_ROWS`."""
         if len(self) <= SAMPLE_ROWS:
             return self.gathered()
-        share = 1.05 * SAMPLE_ROWS / len(self)
+        share = 0.98 * SAMPLE_ROWS / len(self)
         drawn = self.blocks.collect(partial(_drawn, share, self.seed))
         return Rows.join(drawn).some(SAMPLE_ROWS, self.seed)
 

@@ -56,7 +56,7 @@ def _mean_slope(loss: ResidualLoss, r: Floats, w: Floats) -> float:
     """The mean of ψ′, by a difference that is wide enough to see a kink through the noise."""
     if len(r) < 3:
         return 0.0
-    rarer_side = min(np.mean(r > 0), np.mean(r < 0))
+    rarer_side = float(np.minimum(np.mean(r > 0), np.mean(r < 0)))
     reach = np.quantile(np.abs(r), min(max(rarer_side, 5 / len(r)), 0.5))
     above, below = loss.influence(r + reach), loss.influence(r - reach)
     assert above is not None

@@ -57,7 +57,7 @@ class InteriorPoint(Solver, kind="interior_point"):
         for _ in range(MAX_ROUNDS):
             answer = _solve(problem, pilot.alpha, near, fold)
             most = max(len(near), near_count)
-            search = partial(_crossed, pilot.alpha, answer.alpha, near.index)
+            search = partial(_crossed, pilot.alpha, answer.alpha, np.sort(near.index))
             crossed, excess = design.reduce(
                 search, partial(_earliest, pilot.alpha, answer.alpha, most)
             )
@@ -101,9 +101,10 @@ def _split(loss: Loss, pilot: Pilot, block: Block) -> tuple[list[Block], Fold]:
 
 def _crossed(pilot: Floats, alpha: Floats, held: Integers, block: Block) -> tuple[Block, float]:
     """The folded rows that changed sides, and how much loss the fold missed for them."""
-    before, after = block.y - block.phi @ pilot, block.y - block.phi @ alpha
+    before, after = block.y - np.stack([pilot, alpha]) @ block.phi.T
     places = np.flatnonzero((before > 0) != (after > 0))
-    places = places[~np.isin(block.index[places], held)]
+    index = block.index[places]
+    places = places[held.searchsorted(index) == held.searchsorted(index, side="right")]
     return block[places], float(block.w[places] @ np.abs(after[places]))
 
 

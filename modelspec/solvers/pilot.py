@@ -13,6 +13,8 @@ from modelspec.solvers.whitening import inverse_root
 
 MAX_STEPS = 20
 MAX_FULL_STEPS = 4
+LEAST_DAMPING = 0.02
+UPHILL = 1e-3  # a smaller rise comes from the smoothing, not from overshooting
 PROBE_ROWS = 3_000
 SKETCH = 12  # random directions, which measure a row's reach well enough
 
@@ -55,33 +57,34 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
 def _descend(
     problem: Problem, design: Design, probe: Block, alpha: Floats, moved: float, steps: int
 ) -> tuple[Floats, Floats, float]:
-    """The band narrows as the steps shorten, until it holds about as many rows as will be kept."""
+    """The band narrows as the steps shorten, until it holds about as many rows as will be kept.
+
+    A direction with few rows in the band has too little curvature. Levenberg's damping adds some,
+    and more whenever a step has gone uphill.
+    """
     directions, boost = problem.directions, problem.design.count / design.count
     narrowest = min(0.5, 2 * np.sqrt(design.size / design.count))
-    best, lowest = alpha, np.inf
-    hessian: Floats = np.eye(directions.shape[1])
+    best, lowest, damping = alpha, np.inf, LEAST_DAMPING
     for count in range(steps):
         sizes = np.abs(probe.y - probe.phi @ alpha)
         final, widest = _quantile(sizes, narrowest), _quantile(sizes, max(0.4, narrowest))
         band = max(min(3 * moved, widest), final, 1e-9)
         value, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
         value = boost * value + problem.penalty.value(alpha, problem.weights)
-        if value > lowest:
-            alpha, moved, lowest = (alpha + 2 * best) / 3, moved / 3, value
-            continue
-        if count or not len(problem.inequalities):  # the start may break them
-            best, lowest = alpha, value
-        hessian = boost * directions.T @ inner @ directions
-        # A direction with no row in the band would otherwise have no curvature at all.
-        hessian += np.eye(len(hessian)) * (0.02 * hessian.diagonal().mean() + 1e-12)
-        programme = problem.around(alpha).plus_parabola(hessian, -boost * pull @ directions, value)
-        hessian = programme.quadratic
-        step = programme.minimise(stake=1e-3 * value, reach=0.01)[0]
-        alpha = problem.moved(alpha, step)
+        is_uphill = value > lowest * (1 + UPHILL)
+        if not is_uphill:
+            # The start may break the inequalities, and so be lower than any point that meets them.
+            best, lowest = alpha, value if count or not len(problem.inequalities) else np.inf
+            curving = boost * directions.T @ inner @ directions
+            model = problem.around(best).plus_parabola(curving, -boost * pull @ directions, value)
+        damping = 10 * damping if is_uphill else max(damping / 2, LEAST_DAMPING)
+        extra = np.eye(len(curving)) * (damping * curving.diagonal().mean() + 1e-12)
+        step = model.plus_parabola(extra, 0 * model.linear, 0).minimise(1e-3 * value, 0.01)[0]
+        alpha = problem.moved(best, step)
         moved = _quantile(np.abs(probe.phi @ (directions @ step)), 0.7)
         if moved < 0.4 * final:
-            return alpha, hessian, max(moved, final / 3)
-    return best, hessian, moved
+            return alpha, model.quadratic + extra, max(moved, final / 3)
+    return best, model.quadratic + extra, moved
 
 
 def _smoothed(loss: Any, alpha: Floats, band: float, block: Block) -> tuple[float, Floats, Floats]:
