@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import modelspec
+import modelspec.bases
 from modelspec.registry import options
 
 STORED = Path(__file__).parent / "models"

@@ -11,6 +11,7 @@ from modelspec.solvers.design import Design
 from modelspec.solvers.solver import solve_roughly
 
 FOLDS = 5
+NEARLY_INTERPOLATING = 1e-6
 
 
 class Validation:
@@ -50,11 +51,15 @@ def folds_of(index: Integers, seed: int) -> Integers:
     return lottery(index, seed + 1).argsort().argsort() % count
 
 
-def leave_one_out_residuals(problem: Problem) -> Floats:
+def leave_one_out_residuals(problem: Problem, retries: int = 2) -> Floats:
     """rᵢ / (1 − hᵢ) for least squares, with hᵢ the row's leverage. NaN where that is 1."""
     rows, whitening = problem.design.whole, problem.whitening
     with blas_for(problem.design.size):
         whitened = rows.phi @ whitening.matrix
     spare = 1 - rows.w * np.einsum("ij,ij->i", whitened, whitened)
+    if retries and problem.ridge.any() and (typical := np.median(spare)) < NEARLY_INTERPOLATING:
+        # The ratio has a limit as the penalty vanishes, but rounding hides it: step back a little.
+        growth = 100 * NEARLY_INTERPOLATING / max(typical, 1e-12)
+        return leave_one_out_residuals(problem.but(weights=problem.weights * growth), retries - 1)
     residuals = rows.y - rows.phi @ whitening.least_squares
     return residuals / np.where(spare > 1e-10, spare, np.nan)

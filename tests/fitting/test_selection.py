@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 
 import modelspec
+from modelspec.data.given import dataset_from
+from modelspec.fitting.selection import select
+from modelspec.fitting.specification import Specification
+from modelspec.fitting.validation import leave_one_out_residuals
 
 TRUTHS = {
     "linear": lambda x: 2 * x[:, 0] - x[:, 1],
@@ -38,6 +42,17 @@ def test_the_error_on_pure_noise_is_no_better_than_the_means():
         metrics = modelspec.fit(*noisy(lambda x: 0, 100, seed), basis="auto").metrics
         ratios.append(metrics["test_rmse"] / metrics["constant_rmse"])
     assert 0.99 < np.mean(ratios) < 1.1
+
+
+def test_a_kernel_that_interpolates_still_has_a_leave_one_out_error():
+    x, y = noisy(TRUTHS["kernel"], 40)
+    basis = {"kind": "kernel", "function": "exponential", "width": 1}
+    spec = Specification.checked({"basis": basis, "penalty": {"kind": "auto", "strength": 1e-13}})
+    data = dataset_from(x, y, None, None, None, "fill", spec.needs)
+    (solved,) = select(spec, data.schema, data.examples).solved
+    residuals = leave_one_out_residuals(solved.tuned.problem) * solved.output.back[0]
+    refit = modelspec.fit(x[1:], y[1:], **spec.plain())
+    assert residuals[0] == pytest.approx(y[0] - refit.predict(x[:1])[0], abs=1e-3)
 
 
 def test_the_budget_limits_the_candidates():
