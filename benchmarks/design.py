@@ -46,8 +46,3 @@ def wrong_model(seeds: int = 400, n: int = 100, noise_sd: float = 0.3, cubic: fl
     for criterion, found in errors.items():
         mean, doubt = np.mean(found), np.std(found) / np.sqrt(seeds)
         print(f"{criterion}: J = {mean:.5f} ± {doubt:.5f}, or {mean - cubic**2:.5f} above the best")
-
-
-if __name__ == "__main__":
-    run()
-    wrong_model()

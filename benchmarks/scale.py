@@ -36,7 +36,12 @@ class Measured:
         return dict(self.records[0]["engine"])
 
 
-def run(rows: int = 30_000_000) -> dict[str, float]:
+def run(rows: int = 30_000_000) -> None:
+    for name, value in figures_at(rows).items():
+        print(f"{name:40} {value:.4g}")
+
+
+def figures_at(rows: int) -> dict[str, float]:
     """The figures by name. Those of a cluster and of agreement are taken at a tenth of the rows."""
     with TemporaryDirectory() as folder:
         full, tenth = Path(folder, "full.parquet"), Path(folder, "tenth.parquet")
@@ -115,8 +120,3 @@ def _cluster(one: Measured, two: Measured, rows: int) -> dict[str, float]:
         "estimated_mb_moved_1e9_rows_50_workers": large_moved / 1e6,
         "estimated_seconds_1e9_rows_50_workers": large_work + large_moved / LINK_BYTES_PER_SECOND,
     }
-
-
-if __name__ == "__main__":
-    for name, value in run(*(int(float(text)) for text in sys.argv[1:2])).items():
-        print(f"{name:40} {value:.4g}")

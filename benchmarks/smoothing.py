@@ -1,5 +1,7 @@
 """Self-tuned fits. The value is the error on fresh rows."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -9,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import modelspec
 from benchmarks import r
@@ -43,8 +46,15 @@ def contestants(x, y, fresh, truth, basis, power=0.5, **peers):
         for name, peer in peers.items()
     }
     return ours, [
-        timed(name, lambda peer=peer: peer.fit(x, y), error) for name, peer in scaled.items()
+        _at_its_best(name, partial(peer.fit, x, y), error) for name, peer in scaled.items()
     ]
+
+
+def _at_its_best(name, fit, error):
+    """Peers that alternate between NumPy's BLAS and SciPy's can be much faster on one thread."""
+    with threadpool_limits(1):
+        alone = timed(f"{name}, one thread", fit, error)
+    return min(alone, timed(name, fit, error), key=lambda timing: timing.seconds)
 
 
 def additive():
@@ -75,7 +85,7 @@ def kernel():
 
 
 def network():
-    for data in splits("kin8nm", 2):
+    for data in splits("kin8nm", 1):
         tuned = MLPRegressor(
             hidden_layer_sizes=50, activation="tanh", solver="lbfgs", max_iter=2_000, random_state=0
         )

@@ -1,4 +1,4 @@
-from modelspec.app.cli import main
+from modelspec.app.cli import command
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(command())

@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import gc
 import re
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,15 @@ flags:
   -cd, --config-dir DIR   look for options in your own YAML files too
   -cn, --config-name FILE start from your own config, or from a run's resolved.yaml
   -h,  --help             this page;  --version"""
+
+
+def command() -> int:
+    """`main`, for a process of its own. Imports make many lasting objects, and little garbage."""
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or the interpreter would search them all once more as it exits
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
