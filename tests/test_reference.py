@@ -68,7 +68,7 @@ def test_nist(reference, name):
     table = pd.read_csv(reference / "nist" / certified["file"])
     model = modelspec.fit(table, "y", basis=polynomial(form["degree"]), intercept=form["intercept"])
     assert list(model.coefficients) == ["intercept" if t == "1" else t for t in certified["terms"]]
-    wanted = 10 if name in ("Filip", "Longley", "Norris", "Pontius") else 7
+    wanted = 10 if name in ("Filip", "Longley", "Norris", "Pontius") else 8
     assert digits(model.coefficients.values(), certified["coefficients"]) >= wanted
     if float(certified["residual_standard_deviation"]):
         assert digits(model.standard_errors.values(), certified["standard_deviations"]) >= 6
