@@ -16,7 +16,8 @@ from modelspec.machine.cores import blas_for
 
 FORBIDDEN = 1e40
 PRECISION = 1e-11
-MAX_ITERATIONS = 100
+IMBALANCE = 5e-8  # a degenerate optimum stalls near 1e-8; the bound allows for what is left
+MAX_ITERATIONS = 200
 JAMMED = 0.01
 _SIDES = np.array([[1.0], [-1.0]])
 
@@ -105,7 +106,10 @@ class _Path:
             target = precision * min(max(self.value, 1e-4 * stake), ceiling)
             is_proven = self.unmet < 1e-6 and self.slack < 1e5 * target and self._is_balanced()
             if is_proven:
-                best, bound = self.step, float(self.value - abs(self.imbalance @ self.step))
+                best, bound = (
+                    self.step,
+                    float(self.value - np.abs(self.imbalance) @ np.abs(self.step)),
+                )
             is_done = self.slack <= target and self.unmet < (precision if is_proven else 1e-14)
             if is_done or not 1e-20 < self.slack / stake < 1e30:
                 break
@@ -126,7 +130,9 @@ class _Path:
     def _is_balanced(self) -> bool:
         """Whether u is a dual point, but for rounding."""
         smooth = np.abs(self.programme.linear).max() + np.abs(self.bend).max()
-        return bool(np.abs(self.imbalance).max() <= 1e-9 * (np.abs(self.u) @ self.sizes + smooth))
+        return bool(
+            np.abs(self.imbalance).max() <= IMBALANCE * (np.abs(self.u) @ self.sizes + smooth)
+        )
 
     def advance(self) -> float:
         """One step along the path. Returns the share of the infeasibility that it removes."""

@@ -109,6 +109,16 @@ def test_tied_targets_are_solved():
     assert_agree(X, random.poisson(0.3 * X[:, 0]), basis="linear", loss="l1")
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_degenerate_minimax_fit_is_proven(seed):
+    random = np.random.default_rng(seed)
+    X = {"a": random.lognormal(size=8000), "b": random.integers(0, 5, 8000)}
+    y = (np.log(X["a"]) + X["b"]) * (random.random(8000) < 0.3)
+    model = modelspec.fit(X, y, loss="linf", penalty="none", solver="working_set")
+    assert model.metrics["objective"] == pytest.approx(np.abs(y - model.predict(X)).max())
+    assert model.metrics["objective"] <= np.ptp(y) / 2
+
+
 def test_an_unproven_answer_is_never_a_success(monkeypatch):
     def give_up(self, problem: Problem):
         return Answer(problem.zeros, 0.0)
