@@ -119,8 +119,8 @@ class Basis(Component, group="basis"):
         """The bases to choose among, the simplest first."""
         return [self]
 
-    def extended(self, settled: "Basis", training: Training) -> "Basis":
-        """The candidate to fit on `training`, given how it `settled` on fewer rows."""
+    def extended(self, settled: "Basis") -> "Basis":
+        """The candidate to fit on more rows, given how it `settled` on fewer."""
         return self
 
     @property

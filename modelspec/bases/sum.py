@@ -38,9 +38,9 @@ class Sum(Basis, kind="sum"):
             )
         return [self.but(terms=dict(zip(self.terms, c, strict=True))) for c in product(*choices)]
 
-    def extended(self, settled: Basis, training: Training) -> Basis:
+    def extended(self, settled: Basis) -> Basis:
         assert isinstance(settled, Sum)
-        terms = {n: basis.extended(settled.terms[n], training) for n, basis in self.terms.items()}
+        terms = {n: basis.extended(settled.terms[n]) for n, basis in self.terms.items()}
         return self.but(terms=terms)
 
     def learn(self, training: Training) -> Learned:

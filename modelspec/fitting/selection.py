@@ -67,13 +67,13 @@ def select(spec: Specification, schema: Schema, examples: Examples) -> Fitted:
     final = [trial for trial in final if not trial.is_hopeless_beside(best)]
     is_checkable = len(sample) <= SCARCE_ROWS and has_quadratic_model(training.loss)
     if len(final) > 1 and len(sample) > 1.5 * FIRST_ROUND_ROWS:
-        extended = [trial.basis.extended(trial.settled, training) for trial in final]
+        extended = [trial.basis.extended(trial.settled) for trial in final]
         guesses = {place: trial.strengths for place, trial in enumerate(final)}
         final = _race(spec, extended, schema, sample, guesses)
     elif len(final) > 1 and is_checkable and any(trial.flattery > 1 for trial in final):
         final = [_relearned(trial, spec, schema, sample) for trial in progress(final, "Checking")]
     winner = _simplest_of_the_best(final)
-    basis = winner.basis.extended(winner.settled, training)
+    basis = winner.basis.extended(winner.settled)
     fitted = learn(spec.but(basis=basis), schema, examples, guesses=winner.strengths)
     ranked = [t for group in (final, dropped) for t in sorted(group, key=lambda t: t.score)]
     return replace(fitted, ranking=[_entry(trial, trial is winner) for trial in ranked])

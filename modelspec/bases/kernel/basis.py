@@ -52,20 +52,19 @@ class Kernel(Basis, kind="kernel"):
             self.additive
         ]
 
-    def extended(self, settled: Basis, training: Training) -> Basis:
+    def extended(self, settled: Basis) -> Basis:
         return settled.but(centers=self.centers)
 
     def learn(self, training: Training) -> Learned:
         axes, sample = training.axes, training.sample
         origin, spreads = np.array([_scaling(axis, sample.w) for axis in axes]).T
-        inputs = sample.x[:, [axis.column for axis in axes]]
-        start = self._start(training, spreads)
+        columns = [axis.column for axis in axes]
+        start, count = self._start(training, spreads), self._centre_count(training)
         has_evidence = training.has_targets and len(sample) > 3
         setting, is_tuned = start, bool(start.is_free[:-1].any()) and has_evidence
         if is_tuned and self.function != "polynomial":
-            setting = self._tuned(start, (inputs - origin) / spreads, training)
-        count = self._centre_count(training)
-        pool = sample.some(CHOICES_A_CENTRE * count, training.seed).x[:, [a.column for a in axes]]
+            setting = self._tuned(start, (sample.x[:, columns] - origin) / spreads, training, count)
+        pool = sample.some(CHOICES_A_CENTRE * count, training.seed).x[:, columns]
         names = [axis.variable.name for axis in axes]
         settled = self.but(
             function=self.function if self.function == "polynomial" else setting.function,
@@ -76,7 +75,7 @@ class Kernel(Basis, kind="kernel"):
         )
         term = Centres(
             label=f"{training.prefix}kernel",
-            columns=[axis.column for axis in axes],
+            columns=columns,
             function=cast(Function, settled.function),
             degree=self.degree,
             levels=[len(axis.variable.levels or []) for axis in axes],
@@ -132,7 +131,7 @@ class Kernel(Basis, kind="kernel"):
         function = self.function if self.function in RADIAL else "gaussian"
         return Setting(function, logs, np.isnan(given), joint=float(self.additive != "only"))
 
-    def _tuned(self, start: Setting, points: Floats, training: Training) -> Setting:
+    def _tuned(self, start: Setting, points: Floats, training: Training, centres: int) -> Setting:
         """Settle on a few rows, which is cheap, and then refine on more."""
         most = min(TUNING_ROWS, int(np.sqrt(TUNING_CELLS / points.shape[1])))
         counts = [min(most, len(points))]
@@ -144,9 +143,7 @@ class Kernel(Basis, kind="kernel"):
         )
         settings = [replace(start, function=function) for function in functions]
         for count in progress(counts, "Tuning the kernel"):
-            evidence = _evidence(
-                points, training, count, self._centre_count(training), start, settings[0]
-            )
+            evidence = _evidence(points, training, count, centres, start, settings[0])
             if count == counts[0]:
                 for place, setting in enumerate(settings):
                     nearest = replace(setting, logs=settings[0 if place < 3 else 2].logs)
