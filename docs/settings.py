@@ -10,7 +10,7 @@ from modelspec.app import tasks  # noqa: F401  (they register)
 from modelspec.app.composing import GROUP_FOLDERS
 from modelspec.app.job import Job
 from modelspec.app.tracking import Tracking
-from modelspec.registry import Record, options
+from modelspec.core.registry import Record, options
 
 PAGE = Path(__file__).with_suffix(".md")
 OPENING = """# Every setting

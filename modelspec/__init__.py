@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from modelspec.errors import ConfigError, DataError, ModelspecError, SolverError
+from modelspec.core.errors import ConfigError, DataError, ModelspecError, SolverError
 
 if TYPE_CHECKING:
-    from modelspec.api import fit
+    from modelspec.api.estimators import Classifier, Regressor
+    from modelspec.api.fit import fit
+    from modelspec.api.model import Model, load
+    from modelspec.api.theory import analyze, suggest
     from modelspec.app.recording import log
-    from modelspec.estimators import Classifier, Regressor
-    from modelspec.model import Model, load
-    from modelspec.theory.api import analyze, suggest
 
 __all__ = [
     "Classifier",
@@ -29,14 +29,14 @@ __all__ = [
 
 # Each is imported when first used, so that nobody waits for a library that they do not need.
 _HOMES = {
-    "Classifier": "estimators",
-    "Regressor": "estimators",
-    "fit": "api",
-    "Model": "model",
-    "load": "model",
+    "Classifier": "api.estimators",
+    "Regressor": "api.estimators",
+    "fit": "api.fit",
+    "Model": "api.model",
+    "load": "api.model",
     "log": "app.recording",
-    "analyze": "theory.api",
-    "suggest": "theory.api",
+    "analyze": "api.theory",
+    "suggest": "api.theory",
 }
 
 

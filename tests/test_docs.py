@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from modelspec.app.cli import main
-from modelspec.registry import GROUPS
+from modelspec.core.registry import GROUPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

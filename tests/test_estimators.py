@@ -73,7 +73,7 @@ def test_a_table_without_names_matches_by_position(data):
 def test_a_copy_can_still_evaluate_itself(data, duplicate):
     regressor = Regressor("linear").fit(*data)
     twin = duplicate(regressor)
-    assert not twin.model_.is_assessed
+    assert twin.model_.trained.assessment is None
     assert np.array_equal(twin.predict_interval(data[0]), regressor.predict_interval(data[0]))
 
 

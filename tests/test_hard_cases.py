@@ -8,9 +8,9 @@ from numpy.polynomial.chebyshev import Chebyshev
 
 import modelspec
 from modelspec.data.given import dataset_from
-from modelspec.fitting.selection import select
+from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.validation import leave_one_out_residuals
+from modelspec.tuning.validation import leave_one_out_residuals
 
 REGRESSION_LOSSES = ["l2", "l1", "linf", "lp", "huber", "quantile"]
 SOLVERS = ["auto", "cvxpy"]
@@ -135,7 +135,7 @@ def test_weights_in_scores():
     spec = Specification.checked({"basis": "linear"})
     data = dataset_from(x, y, w, None, None, "fill", spec.needs)
     (solved,) = select(spec, data.schema, data.examples).solved
-    residuals = leave_one_out_residuals(solved.tuned.problem) * solved.output.back[0]
+    residuals = leave_one_out_residuals(solved.problem) * solved.posed.back[0]
     assert residuals == pytest.approx([11 / 21, 5 / 22, -1, 4 / 3])
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import modelspec
 import modelspec.bases
-from modelspec.registry import options
+from modelspec.core.registry import options
 
 STORED = Path(__file__).parent / "models"
 EXPECTED = json.loads((STORED / "predictions.json").read_text())

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from modelspec.app.layout import say
 from modelspec.app.tracking.signals import interrupting
-from modelspec.errors import ConfigError, ModelspecError
+from modelspec.core.errors import ConfigError, ModelspecError
 
 INTERRUPTED = 130
 # A message may quote an address that never became a setting, and so was never redacted.

@@ -32,8 +32,8 @@ from yaml import YAMLError, safe_dump
 
 from modelspec.app.overrides import escaped, for_hydra, readable, restored
 from modelspec.app.user_configs import check_folder, find_start, over_defaults
-from modelspec.errors import ConfigError, suggestion
-from modelspec.registry import options
+from modelspec.core.errors import ConfigError, suggestion
+from modelspec.core.registry import options
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf/config.yaml").is_file() else _PACKAGE.parent / "conf"

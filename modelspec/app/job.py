@@ -11,10 +11,10 @@ from pydantic import Field
 
 from modelspec.app.layout import short_path
 from modelspec.app.tracking import Entry, Tracking
+from modelspec.core.registry import Component, Record
 from modelspec.data.engines import Adaptive, Engine
 from modelspec.data.sources import Source, Synthetic
 from modelspec.fitting.specification import Specification
-from modelspec.registry import Component, Record
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ class Job(Specification):
         """The command that opens MLflow on this job's runs."""
         tracking = self.tracking.redacted().but(dir=short_path(Path(self.tracking.dir)))
         changed = [
-            f"tracking.{k}={v}" for k, v in tracking.plain().items() if v != getattr(Tracking(), k)
+            f"tracking.{k}={v}"
+            for k, v in tracking.as_dict().items()
+            if v != getattr(Tracking(), k)
         ]
         return shlex.join(["python", "-m", "modelspec", "task=ui", *changed])
 
@@ -93,8 +95,8 @@ class Job(Specification):
 
     def shown(self, settled: Record | dict[str, Any] | None = None) -> dict[str, Any]:
         """The config to save and to log: with tuned values, and with no password."""
-        tuned = settled.plain() if isinstance(settled, Record) else settled or {}
-        return self.but(tracking=self.tracking.redacted()).plain() | tuned
+        tuned = settled.as_dict() if isinstance(settled, Record) else settled or {}
+        return self.but(tracking=self.tracking.redacted()).as_dict() | tuned
 
     def recipe(self, settled: dict[str, Any] | None = None) -> dict[str, Any]:
         """What repeats the run. It names no store, as `runs/` may have moved by then."""

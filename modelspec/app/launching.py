@@ -16,9 +16,9 @@ from typing import Any
 from modelspec.app.composing import Composed, Composer
 from modelspec.app.job import Job
 from modelspec.app.running import FAILURE, Outcome, log_unfinished, run_job
-from modelspec.errors import ModelspecError
-from modelspec.machine.cores import own_cores, share_cores
-from modelspec.registry import load_plugins
+from modelspec.core.errors import ModelspecError
+from modelspec.core.registry import load_plugins
+from modelspec.core.threads import own_cores, share_cores
 
 
 def launch(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> list[Outcome]:

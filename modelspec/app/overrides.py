@@ -12,7 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 TEXT_SETTING = re.compile(
     r"(data\.(path|test_path|target|inputs|exclude|weights|categories|missing_marks|expression"

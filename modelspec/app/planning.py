@@ -10,7 +10,7 @@ from modelspec.app import tasks  # noqa: F401  (they register)
 from modelspec.app.composing import Composed
 from modelspec.app.job import Job
 from modelspec.app.overrides import readable
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 _IN_EVERY_NAME = ("task", "basis", "basis/family", "loss", "name")
 
@@ -36,7 +36,7 @@ def plan(composed: Sequence[Composed]) -> list[tuple[Composed, Job]]:
             continue
         marks = [_mark(k, v) for k, v in _settings(one).items() if k in varying and _has(config, k)]
         named = job.but(name=" ".join([job.run_name, *marks]))
-        jobs.setdefault(json.dumps(job.plain()), (one, named))
+        jobs.setdefault(json.dumps(job.as_dict()), (one, named))
     if mistakes:
         raise ConfigError("\n".join(mistakes))
     return _told_apart(list(jobs.values()))

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from modelspec.api.model import Model
 from modelspec.app.tracking import Entry, Tracking
 from modelspec.app.tracking.entry import MODEL_FILE
-from modelspec.data.tables import write_table
-from modelspec.machine.disk import write_atomically
-from modelspec.model import Model
+from modelspec.core.disk import write_atomically
+from modelspec.tables import write_table
 
 __all__ = ["MODEL_FILE", "entry_of", "log", "write_coefficients"]
 
@@ -17,7 +17,7 @@ def log(model: Model, name: str | None = None, **tracking: Any) -> str:
 
     `tracking` has the keys of the config: `dir`, `uri` and `experiment`.
     """
-    from modelspec.app.pictures import save_pictures
+    from modelspec.pictures import save_pictures
 
     store = Tracking.resolve(tracking, "tracking")
     store = store.but(dir=str(Path(store.dir).expanduser().resolve()))
@@ -26,7 +26,7 @@ def log(model: Model, name: str | None = None, **tracking: Any) -> str:
     model.save(folder / MODEL_FILE)
     write_atomically(folder / "report.txt", f"{model}\n")
     write_coefficients(model, folder)
-    save_pictures(model, None, None, folder)
+    save_pictures(model.assessed, None, None, folder)
     return store.log(entry_of(model, name, folder, model.config))
 
 
@@ -38,10 +38,10 @@ def entry_of(
     dataset: str = "",
     digest: str = "",
 ) -> Entry:
-    account = model.account
+    account, assessment = model.account, model.assessed.assessment
     tables = {
         "coefficients": [{"term": k, "coefficient": v} for k, v in model.coefficients.items()],
-        "terms": [term.plain() for term in account.terms],
+        "terms": [term.as_dict() for term in account.terms],
         "candidates": account.ranking,
     }
     return Entry(
@@ -51,7 +51,7 @@ def entry_of(
         metrics=dict(model.metrics),
         curves=account.curves,
         tags={
-            "generalization_error": model.assessment.meaning or "not measured",
+            "generalization_error": (assessment and assessment.meaning) or "not measured",
             "model": account.title,
             "solver": account.solver,
             "target": model.schema.target.name,

@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.app.layout import columns, counted, number, sections, short_path
+from modelspec.core.notes import Doubt
 from modelspec.data.dataset import Dataset
-from modelspec.data.tables.dialect import DOUBT
 from modelspec.explain.summary import describe
-from modelspec.model import Model
+from modelspec.model.fitted import FittedModel
 
 MOST_CANDIDATES = 6
 RESOLVED_FILE = "resolved.yaml"
-FLATTERED = "its held-out error will be optimistic, as its settings were tuned on all the rows"
+OPTIMISTIC = "its held-out error will be optimistic, as its settings were tuned on all the rows"
 
 
-def report(model: Model, dataset: Dataset, folder: Path) -> str:
+def report(model: FittedModel, dataset: Dataset, folder: Path) -> str:
     account = model.account
     size = sum(term.size for term in account.terms)
     solved = f"{account.solver}, gap {model.metrics['gap']:.1g}; rank {account.rank} of {size}"
     repeat = f"python -m modelspec -cn {shlex.quote(short_path(folder / RESOLVED_FILE))}"
     return sections([
         ("Read", [_reading(model, dataset)]),
-        ("Check", [note for note in dataset.notes if DOUBT in note]),
+        ("Check", [note for note in dataset.notes if isinstance(note, Doubt)]),
         ("Model", [account.title, *describe(model)]),
         ("Choice", _ranking(account.ranking)),
         ("Error", _errors(model, dataset.is_relative)),
@@ -31,11 +31,11 @@ def report(model: Model, dataset: Dataset, folder: Path) -> str:
         ("Solver", [solved]),
         ("Note", account.notes),
         ("Files", [short_path(folder)]),
-        ("Repeat", [f"with no search: {repeat}", FLATTERED] if account.ranking else []),
+        ("Repeat", [f"with no search: {repeat}", OPTIMISTIC] if account.ranking else []),
     ])  # fmt: skip
 
 
-def _reading(model: Model, dataset: Dataset) -> str:
+def _reading(model: FittedModel, dataset: Dataset) -> str:
     account, schema = model.account, model.schema
     places = {place for term in model.predictor.expansion.terms for place in term.columns}
     used = [name for place, name in enumerate(model.inputs) if place in places]
@@ -49,7 +49,7 @@ def _reading(model: Model, dataset: Dataset) -> str:
         parts.append(f"filled {counted(sum(account.filled.values()), 'missing input')} ({each})")
     if dates := [variable.name for variable in schema.inputs if variable.is_date]:
         parts.append(f"{', '.join(dates)} in years")
-    return "; ".join(parts + [note for note in dataset.notes if DOUBT not in note])
+    return "; ".join(parts + [note for note in dataset.notes if not isinstance(note, Doubt)])
 
 
 def _named(inputs: list[str]) -> str:
@@ -71,14 +71,15 @@ def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
     return columns([["", "held-out loss", "rows", "freedom", ""], *rows]) if ranking else []
 
 
-def _errors(model: Model, is_relative: bool) -> list[str]:
+def _errors(model: FittedModel, is_relative: bool) -> list[str]:
     metrics, assessment = model.metrics, model.assessment
+    assert assessment
     measures = (
         {"error": "share of wrong labels"}
         if model.classes
         else {"rmse": "RMSE", "mae": "mean absolute error", "max": "largest error"}
     )
-    if model.config["loss"]["kind"] in ("quantile", "logistic"):
+    if model.account.config["loss"]["kind"] in ("quantile", "logistic"):
         measures["loss"] = "mean loss"
     if model.schema.target.formula:
         measures["relative_mean"] = "mean relative error"
@@ -94,15 +95,15 @@ def _errors(model: Model, is_relative: bool) -> list[str]:
         units = "" if model.classes else f", in the units of {model.schema.target.decoded_name}"
         lines.append(f"held out: {assessment.title}{units}")
     if assessment.meaning:
-        doubt = metrics["generalization_error_se"]
+        standard_error = metrics["generalization_error_se"]
         value = number(metrics["generalization_error"])
-        value += f" ± {number(float(f'{doubt:.2g}'))}" if doubt else ""
+        value += f" ± {number(float(f'{standard_error:.2g}'))}" if standard_error else ""
         lines.append(f"generalization_error = {value} ({assessment.meaning})")
     return lines
 
 
-def _worst(model: Model, dataset: Dataset) -> list[str]:
-    rows = [_row(row) for row in model.assessment.worst]
+def _worst(model: FittedModel, dataset: Dataset) -> list[str]:
+    rows = [_row(row) for row in model.assessment.worst] if model.assessment else []
     which = (
         "some held-out rows with a wrong label" if model.classes else "the largest held-out errors"
     )

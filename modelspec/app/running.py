@@ -14,8 +14,8 @@ from modelspec.app.job import Job, Result
 from modelspec.app.layout import say
 from modelspec.app.tracking import Entry, TrackingError
 from modelspec.app.tracking.entry import Status
-from modelspec.errors import ConfigError, DataError, ModelspecError
-from modelspec.machine.disk import write_atomically
+from modelspec.core.disk import write_atomically
+from modelspec.core.errors import ConfigError, DataError, ModelspecError
 
 MISTAKE, FAILURE = 2, 1
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.app.job import Job
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.progress import progress
 from modelspec.data.dataset import Dataset, Needs
-from modelspec.errors import ConfigError
-from modelspec.machine.progress import progress
 from modelspec.theory.analysis import Analysis, Method, analyse, averaged
+from modelspec.theory.experiment import Experiment, NoiseLaw, noiseless
 from modelspec.theory.inputs import Inputs
-from modelspec.theory.situation import Noise, Situation, noiseless
 from modelspec.theory.suggestion import Aim, Request, plan
 
 Changes = Mapping[str, Any]
@@ -23,7 +23,7 @@ Changes = Mapping[str, Any]
 
 
 @runtime_checkable
-class Known(Protocol):
+class KnownSource(Protocol):
     """A source whose true function is known."""
 
     noise_sd: float
@@ -36,8 +36,8 @@ class Known(Protocol):
     def integration_points(self) -> Floats: ...
 
 
-def known_source(job: Job) -> Known:
-    if not isinstance(job.data, Known):
+def known_source(job: Job) -> KnownSource:
+    if not isinstance(job.data, KnownSource):
         raise ConfigError(
             f"data={job.data.kind}: an analysis needs the true function. "
             "Use data=synthetic or data=function."
@@ -45,7 +45,7 @@ def known_source(job: Job) -> Known:
     return job.data
 
 
-def input_names(source: Known) -> list[str]:
+def input_names(source: KnownSource) -> list[str]:
     return source.load(Needs()).schema.columns
 
 
@@ -57,7 +57,7 @@ def analysis_of(
     if getattr(source, "weights", None):
         raise ConfigError("data.weights: an analysis takes a formula in task.weights instead.")
     names, test = input_names(source), source.integration_points()
-    noise = Noise(getattr(source, "noise", "gaussian"), source.noise_sd, source.draw_noise)
+    noise = NoiseLaw(getattr(source, "noise", "gaussian"), source.noise_sd, source.draw_noise)
     truth = source.truth(test)
     # The first stream is the one from which task=fit draws its inputs.
     for_inputs, for_noise = (np.random.default_rng([job.seed, stream]) for stream in (0, 2))
@@ -65,7 +65,7 @@ def analysis_of(
     def table(x: Floats) -> dict[str, Floats]:
         return dict(zip(names, x.T, strict=True))
 
-    def situation(draw: int) -> Situation:
+    def experiment(draw: int) -> Experiment:
         w: Floats | str | None = weights
         if design:
             request = Request(n=source.size, criterion=design)
@@ -73,9 +73,9 @@ def analysis_of(
             x, w = test[chosen.rows], weights or chosen.weights
         else:
             x = source.draw_inputs(for_inputs, source.size)
-        return Situation(*noiseless(table(x), source.truth(x), w, names), test, truth, noise)
+        return Experiment(*noiseless(table(x), source.truth(x), w, names), test, truth, noise)
 
-    return averaged([analyse(spec, situation(draw), how, for_noise) for draw in range(draws)])
+    return averaged([analyse(spec, experiment(draw), how, for_noise) for draw in range(draws)])
 
 
 @dataclass(frozen=True)
@@ -106,17 +106,17 @@ def variants(
 
 
 def changed(job: Job, steps: Sequence[Changes]) -> Job:
-    config = job.plain()
+    config = job.as_dict()
     for path, value in (change for changes in steps for change in changes.items()):
         owner, key = _owner(config, path)
         owner[key] = value
-        config = Job.checked(config).plain()  # a name such as `kernel` now shows its settings
+        config = Job.checked(config).as_dict()  # a name such as `kernel` now shows its settings
     return Job.checked(config)
 
 
 def ladder(job: Job, path: str) -> list[Any]:
     """From an eighth of a setting's present value up to four times it."""
-    owner, key = _owner(job.plain(), path)
+    owner, key = _owner(job.as_dict(), path)
     if type(value := owner.get(key)) not in (int, float) or not value:
         raise ConfigError(f"task.values: list the values of {path}, which is now {value!r}.")
     steps = [value * 2.0**power for power in range(-3, 3)]

@@ -12,9 +12,9 @@ from modelspec.app.launching import launch
 from modelspec.app.layout import columns, number, say, short_path
 from modelspec.app.running import Outcome, print_record, run_job, try_drawing
 from modelspec.app.tracking import TrackingError
-from modelspec.data.tables.dialect import DOUBT
+from modelspec.core.notes import Doubt
+from modelspec.core.progress import progress
 from modelspec.fitting.metrics import HIGHER_IS_BETTER
-from modelspec.machine.progress import progress
 
 SHOWN = ("generalization_error", "test_rmse", "test_mae", "test_max")
 
@@ -84,11 +84,11 @@ def _table(outcomes: list[Outcome], metric: str) -> str:
     if best.metrics.get(metric) is not None and best.folder:
         lines.append(f"Best     {best.name}, in {short_path(best.folder)}")
     notes = dict.fromkeys(note for o in outcomes for note in (o.record or {}).get("notes", ()))
-    return "\n".join([*lines, *(f"Check    {note}" for note in notes if DOUBT in note)])
+    return "\n".join([*lines, *(f"Check    {note}" for note in notes if isinstance(note, Doubt))])
 
 
 def _draw(best_job: Job, outcomes: list[Outcome], metric: str, folder: Path) -> None:
-    from modelspec.app.pictures import save_comparison
+    from modelspec.pictures import save_comparison
 
     best, picture = outcomes[0], folder / "comparison.png"
     values = [outcome.metrics.get(metric) for outcome in outcomes]

@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 
 def check_folder(folder: Path, built_in_folder: Path) -> None:

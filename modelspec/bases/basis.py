@@ -1,19 +1,24 @@
 """A basis as users declare it, and what it may see of the data while it learns."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
-from modelspec.arrays import Floats
-from modelspec.bases.term import INTERCEPT, Term
-from modelspec.data.frames import match_name
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, suggestion
+from modelspec.core.notes import Note
+from modelspec.core.registry import Component
 from modelspec.data.rows import Extent, Rows
 from modelspec.data.schema import Variable
-from modelspec.errors import ConfigError, suggestion
+from modelspec.formulas.parsing import spell_out
 from modelspec.objective.losses import Loss
-from modelspec.registry import Component
+from modelspec.tables.frames import match_name
+from modelspec.terms.formulas import Formulas
+from modelspec.terms.term import INTERCEPT, Term
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Axis:
         return f"({self.name})" if is_compound else self.name
 
     @property
+    def levels(self) -> int:
+        return len(self.variable.levels or [])
+
+    @property
     def is_category(self) -> bool:
         return self.variable.levels is not None
 
@@ -45,10 +54,10 @@ class Axis:
 class Training:
     """A bounded sample of the training rows, with no input missing, and facts about them all.
 
-    `plain` asks for the scaled columns that users read in place of well-conditioned ones.
+    A penalty that `is_sparse` needs the scaled columns that users read, not well-conditioned ones.
     `is_trial` allows a cheaper basis, because it is only to be compared with others.
     Runs that are only planned have no targets, and a setting then keeps its first guess.
-    In a sum, `prefix` starts each label, and `remainder` is what earlier terms leave unexplained.
+    In a sum, `remainder` is what earlier terms leave unexplained.
     """
 
     sample: Rows
@@ -56,11 +65,10 @@ class Training:
     axes: list[Axis]
     loss: Loss
     intercept: bool
-    plain: bool
+    is_sparse: bool
     seed: int
     is_trial: bool = False
     has_targets: bool = True
-    prefix: str = ""
     remainder: Floats | None = None
 
     @property
@@ -71,6 +79,29 @@ class Training:
     def targets(self) -> Floats:
         """What there is to explain in the sample, n × k and of order 1."""
         return self.loss.working_targets(self.sample) if self.remainder is None else self.remainder
+
+    @property
+    def scaling(self) -> tuple[Floats, Floats]:
+        """Each input's mean and deviation, which for a category are 0 and 1."""
+        w, centres, spreads = self.sample.w, [], []
+        for axis in self.axes:
+            centres.append(0.0 if axis.is_category else statistics.mean(axis.values, w))
+            spreads.append(
+                axis.is_category or statistics.deviation(axis.values - centres[-1], w) or 1
+            )
+        return np.array(centres), np.array(spreads, dtype=float)
+
+    def formulas(self, label: str, texts: list[str]) -> Term:
+        """A term whose functions are these formulas of the inputs' names."""
+        names, columns = [a.variable.name for a in self.axes], [a.column for a in self.axes]
+        formulas, ones = [spell_out(text, names) for text in texts], np.ones(len(texts))
+        term = Formulas(label=label, columns=columns, inputs=names, formulas=formulas, scale=ones)
+        values = term.design(self.sample.x).T
+        for text, column in zip(texts, values, strict=True):
+            if not np.isfinite(column).all():
+                raise ConfigError(f"basis: {text} is undefined for some of the rows.")
+        sizes = [statistics.deviation(column, self.sample.w) or 1.0 for column in values]
+        return term.but(scale=np.array(sizes))
 
     def but(self, **changes: Any) -> "Training":
         return replace(self, **changes)
@@ -92,18 +123,18 @@ class Training:
 class Learned:
     """Terms, and the basis that gives them again with nothing left to choose.
 
-    `freedom` counts the settings that were fitted to the targets, which flatters a score.
+    `freedom` counts the settings that were fitted to the targets, which makes a score optimistic.
     """
 
     terms: list[Term]
     settled: "Basis"
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     freedom: float = 0.0
 
 
-class Basis(Component, group="basis"):
-    """The functions φ that a model adds up."""
+class Declaration(Component, group="basis"):
+    """What `basis` is set to: a basis, or a choice among bases."""
 
     inputs: list[str] | None = Field(default=None, min_length=1)
     """The inputs that it uses, by name. By default, all."""
@@ -111,28 +142,30 @@ class Basis(Component, group="basis"):
     reads_targets: ClassVar[bool] = False
     """Whether `learn` looks at the targets, as well as at the inputs."""
 
+    @property
+    def title(self) -> str:
+        return self.kind
+
+    def for_planning(self) -> "Declaration | None":
+        """As it can be laid out before any target is measured, if it can."""
+        return None if self.reads_targets else self
+
+
+class Basis(Declaration):
+    """The functions φ that a model adds up."""
+
     @abstractmethod
     def learn(self, training: Training) -> Learned:
         """Fit knots, widths and the like. `training` has this basis's inputs alone."""
 
-    def candidates(self, training: Training) -> list["Basis"]:
-        """The bases to choose among, the simplest first."""
-        return [self]
 
-    def extended(self, settled: "Basis") -> "Basis":
-        """The candidate to fit on more rows, given how it `settled` on fewer."""
-        return self
+class Choice(ABC):
+    """A setting that can leave its value to a search."""
 
     @property
-    def has_choices(self) -> bool:
-        """Whether `candidates` has more to offer than this basis itself."""
-        return type(self).candidates is not Basis.candidates
+    def is_open(self) -> bool:
+        return True
 
-    @property
-    def tolerance(self) -> float | None:
-        """If set, the first candidate whose largest error is within it wins."""
-        return None
-
-    @property
-    def title(self) -> str:
-        return self.kind
+    @abstractmethod
+    def options(self, training: Training) -> list[Any]:
+        """The settings to try in its place, the simplest first."""

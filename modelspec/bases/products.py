@@ -6,46 +6,37 @@ from decimal import Decimal
 from itertools import combinations
 from math import comb
 
+import numpy as np
 from pydantic import Field, PositiveInt
 
 from modelspec.bases.basis import Basis, Learned, Training
 from modelspec.bases.families import Factor, Family, Splines
 from modelspec.bases.families.levels import levels_of
-from modelspec.bases.product import product_of
-from modelspec.bases.term import Term
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
+from modelspec.terms.product import Product
+from modelspec.terms.term import Term
 
 MAX_TENSOR = 5_000
-ROOM_FOR_MAIN_EFFECTS = 200
-ROOM_FOR_INTERACTIONS = 900
+# How many functions the automatic sizes add up to. REML's cost grows as the cube of their sum.
+MAIN_EFFECTS, INTERACTIONS = 200, 900
+FEWEST_FOR_A_CURVE, MOST_FOR_A_MARGIN = 10, 12
 
 
 class Composition(Basis):
     family: Family = Field(default_factory=Splines)
     """The functions of each single input."""
 
-    def candidates(self, training: Training) -> list[Basis]:
-        return [self.but(family=family) for family in self.family.candidates(training)]
-
-    @property
-    def has_choices(self) -> bool:
-        return getattr(self.family, "degree", None) == "auto"
-
-    @property
-    def tolerance(self) -> float | None:
-        return getattr(self.family, "tolerance", None)
-
     @property
     def title(self) -> str:
         return f"{self.kind} {self.family.title}"
 
-    def _factors(self, training: Training, room: int | None = None) -> list[Factor]:
-        """A factor for each input that varies. `room` is the size of one that has none set."""
-        room = room or max(10, ROOM_FOR_MAIN_EFFECTS // len(training.axes))
+    def _factors(self, training: Training, max_size: int | None = None) -> list[Factor]:
+        """A factor for each input that varies. `max_size` binds one whose size is automatic."""
+        max_size = max_size or max(FEWEST_FOR_A_CURVE, MAIN_EFFECTS // len(training.axes))
         factors = (
             levels_of(axis, training, self.family.is_smoothed)
             if axis.is_category
-            else self.family.factor(axis, training, room)
+            else self.family.factor(axis, training, max_size)
             for axis in training.axes
         )
         return [factor for factor in factors if factor and factor.size]
@@ -73,13 +64,13 @@ class Tensor(Composition, kind="tensor"):
     def learn(self, training: Training) -> Learned:
         inputs = len(training.axes)
         highest = min(inputs, self.interactions or inputs, self.total_degree or inputs)
-        by_room: dict[int | None, list[Factor]] = {}
+        by_size: dict[int | None, list[Factor]] = {}
         margins = []
         for order in range(1, highest + 1):
-            room = _room(training, order, highest)
-            if room not in by_room:
-                by_room[room] = self._factors(training, room)
-            margins.append(by_room[room])
+            max_size = _margin_size(training, order, highest)
+            if max_size not in by_size:
+                by_size[max_size] = self._factors(training, max_size)
+            margins.append(by_size[max_size])
         self._check_size(margins, inputs)
         terms: list[Term] = [
             product_of(factors, training, self.total_degree)
@@ -103,13 +94,31 @@ class Tensor(Composition, kind="tensor"):
             )
 
 
-def _room(training: Training, order: int, highest: int) -> int | None:
-    """The size of each margin of an interaction, so that all of them fit the room together."""
+def product_of(
+    factors: Sequence[Factor], training: Training, total_degree: int | None = None
+) -> Product:
+    term = Product(
+        label="*".join(factor.name for factor in factors),
+        columns=[factor.column for factor in factors],
+        factors=list(factors),
+        total_degree=total_degree,
+    )
+    if not training.is_sparse:
+        return term
+    columns, shares = term.design(training.sample.x), training.sample.w / training.sample.w.sum()
+    shift = (columns[0] + shares @ (columns - columns[0])) * training.intercept
+    spread = np.sqrt(shares @ (columns - shift) ** 2)
+    return term.but(shift=shift, scale=np.where(spread > 0, spread, 1))
+
+
+def _margin_size(training: Training, order: int, highest: int) -> int | None:
+    """The size of each margin of an interaction, so that all of them stay within `INTERACTIONS`."""
     if order == 1:
         return None
-    total = min(ROOM_FOR_INTERACTIONS, int(100 + training.extent.observations / 2))
+    # Few rows cannot determine more functions than about half their number.
+    total = min(INTERACTIONS, int(100 + training.extent.observations / 2))
     for_each_term = total / ((highest - 1) * comb(len(training.axes), min(order, 20)))
-    return min(12, max(2, 1 + int(for_each_term ** (1 / order))))
+    return min(MOST_FOR_A_MARGIN, max(2, 1 + int(for_each_term ** (1 / order))))
 
 
 def _count(factors: Sequence[Factor], order: int, total_degree: int | None) -> int:

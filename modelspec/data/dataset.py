@@ -1,19 +1,26 @@
 """A table with its columns given their roles, and its usable rows encoded."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers, Mask
-from modelspec.data.frames import Column, Frame
+from modelspec.core.arrays import Floats, Integers, Mask
+from modelspec.core.errors import ConfigError, DataError
 from modelspec.data.rows import BLOCK_ROWS, Examples, Rows, spans
-from modelspec.data.schema import Label, Schema, Variable, distinct_labels, refuse_infinite
+from modelspec.data.schema import (
+    Label,
+    Schema,
+    Variable,
+    columns_of,
+    distinct_labels,
+    refuse_infinite,
+)
 from modelspec.data.shards import NoRows, Shards, in_memory
-from modelspec.errors import ConfigError, DataError
+from modelspec.tables.frames import Column, Frame
 
 Missing = Literal["fill", "drop", "error"]
 
@@ -27,8 +34,9 @@ class Needs:
 
     seed: int = 0
     classes: bool = False
-    key: str | None = None
-    key_is_group: bool = False
+    groups: str | None = None
+    order: str | bool | None = None
+    """A column of times, or True for the rows' own order."""
     loss_degree: float = 2.0
     """An error s times as large costs s to this power."""
     worst_case: bool = False
@@ -41,14 +49,22 @@ class Roles:
 
     schema: Schema
     weights: Variable | None = None
-    key: Variable | None = None
+    groups: Variable | None = None
+    order: Variable | None = None
+    is_ordered: bool = False
+    """With no `order`, the rows' own order is that of time."""
     missing: Missing = "fill"
+
+    @property
+    def variables(self) -> list[Variable]:
+        others = filter(None, (self.weights, self.groups, self.order))
+        return [self.schema.target, *self.schema.inputs, *others]
 
     @property
     def counted(self) -> list[Variable]:
         """The variables that decide which rows are used, and which levels there are."""
         inputs = [v for v in self.schema.inputs if v.levels is not None or self.missing != "fill"]
-        return [v for v in (self.schema.target, *inputs, self.weights, self.key) if v]
+        return [v for v in (self.schema.target, *inputs, self.weights, self.groups) if v]
 
     def left_out(self, frame: Frame) -> dict[str, Mask]:
         """The rows that are not used, each under its first reason."""
@@ -78,11 +94,11 @@ class Roles:
         refuse_infinite(y, frame, [self.schema.target.name])
         _refuse_huge(self.schema.target.name, np.abs(y).max(initial=0))
         w = np.array(self.weights.values(frame)) if self.weights else np.ones(len(frame))
-        key = np.array(self.key.encode(frame) if self.key else frame.index, dtype=float)
-        if self.key and np.isnan(key).any():
-            place = frame.place(int(np.isnan(key).argmax()))
-            raise DataError(f'{place}, column "{self.key.name}": the evaluation needs this value.')
-        return Rows(self.schema.encode(frame), y, w, frame.index, key)
+        group, time = (
+            _complete(role, frame) if role else None for role in (self.groups, self.order)
+        )
+        time = frame.index * 1.0 if self.is_ordered and time is None else time
+        return Rows(self.schema.encode(frame), y, w, frame.index, group, time)
 
     def _weights(self, frame: Frame, ignored: Mask) -> Floats:
         assert self.weights
@@ -121,7 +137,7 @@ class Dataset:
 
     def alike(self, frames: Shards[Frame], name: str) -> "Dataset":
         """Another table, read with this one's roles and categories."""
-        roles = replace(self.roles, key=None)
+        roles = replace(self.roles, groups=None, order=None, is_ordered=False)
         return _gather(roles, frames, name, self.examples.seed, _census(roles, frames, name)[0])
 
 
@@ -132,30 +148,40 @@ def cut(frame: Frame) -> Shards[Frame]:
     return in_memory(*(frame[span] for span in spans(len(frame), BLOCK_ROWS)))
 
 
-def assign_roles(
-    head: Frame,
+def roles_of(
+    find: Callable[[str, str], Variable],
     needs: Needs,
     target: Variable,
-    inputs: list[Variable],
-    weights: Variable | None = None,
-    key: Variable | None = None,
-    missing: Missing = "fill",
+    inputs: list[Variable] | None,
+    weights: Variable | None,
+    missing: Missing,
+    offered: Sequence[str],
 ) -> Roles:
+    """With no `inputs`, they are the `offered` columns that have no other role."""
+    groups = find(needs.groups, "evaluation") if needs.groups else None
+    order = find(needs.order, "evaluation") if isinstance(needs.order, str) else None
+    if inputs is None:
+        taken = columns_of([target, groups, None if weights and weights.formula else weights])
+        inputs = [Variable(name=name) for name in offered if name not in taken]
+    schema = Schema(columns=columns_of(inputs), inputs=inputs, target=target)
+    return Roles(schema, weights, groups, order, bool(needs.order), missing)
+
+
+def typed(roles: Roles, head: Frame, has_classes: bool) -> Roles:
     """Give each variable the type that its column has in `head`, the table's first rows."""
+    inputs, target = roles.schema.inputs, roles.schema.target
     if not inputs:
         raise ConfigError(f"data.inputs: no column of {head.origin} is left as an input.")
     names = [variable.name for variable in inputs]
     if twice := [name for name, count in Counter([*names, target.name]).items() if count > 1]:
         raise ConfigError(f'data.inputs: "{twice[0]}" is named twice, or is the target too.')
-    if not target.formula and (needs.classes or head.columns[target.name].dtype.kind in "bO"):
+    if roles.order and _typed(roles.order, head).levels is not None:
+        raise ConfigError(f'evaluation.order: "{roles.order.name}" must hold numbers or dates.')
+    if not target.formula and (has_classes or head.columns[target.name].dtype.kind in "bO"):
         target = target.but(levels=[])
     inputs = [_typed(variable, head) for variable in inputs]
-    columns = list(dict.fromkeys(name for variable in inputs for name in variable.columns))
-    schema = Schema(columns=columns, inputs=inputs, target=target)
-    key = key and _typed(key, head)
-    if key and key.levels is not None and not needs.key_is_group:
-        raise ConfigError(f'evaluation.order: "{key.name}" must hold numbers or dates.')
-    return Roles(schema, weights, key, missing)
+    schema = Schema(columns=columns_of(inputs), inputs=inputs, target=target)
+    return replace(roles, schema=schema, groups=roles.groups and _typed(roles.groups, head))
 
 
 def build(
@@ -176,7 +202,7 @@ def build(
     if labels:
         schema = roles.schema
         schema = schema.but(inputs=list(map(leveled, schema.inputs)), target=leveled(schema.target))
-        roles = replace(roles, schema=schema, key=roles.key and leveled(roles.key))
+        roles = replace(roles, schema=schema, groups=roles.groups and leveled(roles.groups))
         _check_classes(schema.target)
     return _gather(roles, frames, name, seed, counts)
 
@@ -194,7 +220,7 @@ def _census(roles: Roles, frames: Shards[Frame], name: str) -> Census:
 def _count(roles: Roles, frame: Frame) -> Census:
     counts = Counter({reason: int(rows.sum()) for reason, rows in roles.left_out(frame).items()})
     counts["read"] = len(frame)
-    variables = [*roles.schema.inputs, roles.schema.target, roles.key]
+    variables = [*roles.schema.inputs, roles.schema.target, roles.groups]
     categories = [variable for variable in variables if variable and variable.levels is not None]
     usable = roles.usable(frame) if categories else frame
     found = ((v.name, label) for v in categories for label in distinct_labels(v.values(usable)))
@@ -214,6 +240,14 @@ def _gather(
     for variable, size in zip(roles.schema.inputs, sizes.tolist(), strict=True):
         _refuse_huge(variable.name, size)
     return Dataset(roles, examples, name, read, left_out)
+
+
+def _complete(variable: Variable, frame: Frame) -> Floats:
+    values = np.array(variable.encode(frame), dtype=float)
+    if np.isnan(values).any():
+        place = frame.place(int(np.isnan(values).argmax()))
+        raise DataError(f'{place}, column "{variable.name}": the evaluation needs this value.')
+    return values
 
 
 def _refuse_huge(name: str, size: float) -> None:

@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from modelspec.data.dataset import Dataset, Missing, Needs, assign_roles, build, cut
-from modelspec.data.frames import as_column, as_frame
+from modelspec.core.errors import ConfigError, DataError
+from modelspec.data.dataset import Dataset, Missing, Needs, build, cut, roles_of, typed
 from modelspec.data.schema import Variable
-from modelspec.errors import ConfigError, DataError
+from modelspec.tables.frames import as_column, as_frame
 
 
 def dataset_from(
@@ -46,18 +46,11 @@ def dataset_from(
     output = attach(y, "y")
     output = output if target is None else find(target, "target")
     weighting = None if weights is None else attach(weights, "weights")
-    key = find(needs.key, "evaluation") if needs.key else None
-    if inputs is None:
-        taken = set(output.columns)
-        taken.update(weighting.columns if weighting and not weighting.formula else [])
-        taken.update(key.columns if key and needs.key_is_group else [])
-        variables = [Variable(name=name) for name in offered if name not in taken]
-    else:
-        variables = [
-            find(text, "inputs") for text in ([inputs] if isinstance(inputs, str) else inputs)
-        ]
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    named = None if inputs is None else [find(text, "inputs") for text in inputs]
     frame = replace(frame, columns=columns)
-    roles = assign_roles(frame, needs, output, variables, weighting, key, missing)
+    roles = roles_of(find, needs, output, named, weighting, missing, offered)
+    roles = typed(roles, frame, needs.classes)
     if offered[0] == "x0" and not hasattr(table, "keys"):
         # An array comes back for prediction with the columns that it has now, used or not.
         kept = [name for name in offered if name not in output.columns]

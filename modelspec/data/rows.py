@@ -7,31 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers, Mask
+from modelspec.core.arrays import Floats, Integers, Mask
 from modelspec.data.shards import Shards, in_memory
 
-SAMPLE_ROWS = 20_000
-BLOCK_ROWS = 25_000
+SAMPLE_ROWS = 20_000  # enough to place knots and tune strengths, and quick to pass over
+BLOCK_ROWS = 25_000  # a block of this many rows and a hundred terms is worth a thread
 
 
 @dataclass(frozen=True)
-class Rows:
-    """`x` is n × d in the user's units, with NaN where missing and a code for a category.
-
-    `index` is each row's place in its table, and `key` its group or time for the evaluation.
-    """
-
-    x: Floats
-    y: Floats
-    w: Floats
-    index: Integers
-    key: Floats
+class Parallel:
+    """Fields that each have an entry for every row, or are None."""
 
     def __len__(self) -> int:
-        return len(self.w)
+        return len(next(iter(vars(self).values())))
 
     def __getitem__(self, chosen: Mask | Integers | slice) -> Self:
-        return type(self)(*(pick(array, chosen) for array in vars(self).values()))
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        return type(self)(*(_picked(part, chosen) for part in vars(self).values()))
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
@@ -40,21 +33,41 @@ class Rows:
     def join(cls, blocks: Sequence[Self]) -> Self:
         if len(blocks) == 1:
             return blocks[0]
-        fields = zip(*(vars(block).values() for block in blocks), strict=True)
-        return cls(*map(np.concatenate, fields))
+        return cls(*map(_joined, zip(*(vars(block).values() for block in blocks), strict=True)))
+
+
+def _picked(part: Any, chosen: Any) -> Any:
+    """A matrix stays stored by columns, where most work on it is fastest."""
+    if isinstance(part, np.ndarray) and not isinstance(chosen, slice):
+        return part.T.take(chosen, axis=-1).T
+    return None if part is None else part[chosen]
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return None if parts[0] is None else parts[0].join(parts)
+
+
+@dataclass(frozen=True)
+class Rows(Parallel):
+    """`x` is n × d in the user's units, with NaN where missing and a code for a category.
+
+    `index` is each row's place in its table. A `group` and a `time` decide what is held out.
+    """
+
+    x: Floats
+    y: Floats
+    w: Floats
+    index: Integers
+    group: Floats | None = None
+    time: Floats | None = None
 
     def some(self, count: int, seed: int) -> Self:
         """At most `count` rows, in their order. A smaller draw lies within a larger one."""
         if len(self) <= count:
             return self
         return self[np.sort(np.argpartition(lottery(self.index, seed), count)[:count])]
-
-
-def pick(array: Any, chosen: Mask | Integers | slice) -> Any:
-    """Rows of an array. A matrix stays stored by columns, where most work on it is fastest."""
-    if isinstance(chosen, slice):
-        return array[chosen]
-    return array.T.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=-1).T
 
 
 def spans(count: int, longest: int) -> Iterator[slice]:

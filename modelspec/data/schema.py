@@ -1,16 +1,18 @@
 """How a table's columns become a model's inputs and target, when fitting and when predicting."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.data import expressions
-from modelspec.data.frames import Column, Frame, match_name
-from modelspec.data.tables import fold
-from modelspec.errors import ConfigError, DataError, suggestion
-from modelspec.registry import Record
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, DataError, suggestion
+from modelspec.core.registry import Record
+from modelspec.formulas.graph import Expression, evaluate, names_in
+from modelspec.formulas.inversion import invert
+from modelspec.formulas.parsing import parse, spell_out
+from modelspec.tables import canonical
+from modelspec.tables.frames import Column, Frame, match_name
 
 Label = bool | int | float | str
 UNSEEN = -1.0
@@ -31,8 +33,8 @@ class Variable(Record):
             return cls(name=column)
         unknown, detail = text, ""
         try:
-            formula = expressions.spell_out(text, names)
-            used = expressions.columns_of(expressions.parse(formula))
+            formula = spell_out(text, names)
+            used = names_in(parse(formula))
             absent = [name for name in used if match_name(name, names) is None]
             if used and not absent:
                 for name in used:
@@ -46,12 +48,12 @@ class Variable(Record):
         )
 
     @property
-    def expression(self) -> expressions.Expression:
-        return expressions.parse(self.formula) if self.formula else self.name
+    def expression(self) -> Expression:
+        return parse(self.formula) if self.formula else self.name
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(expressions.columns_of(self.expression)))
+        return list(dict.fromkeys(names_in(self.expression)))
 
     def values(self, frame: Frame) -> Column:
         """Labels for a category, else numbers with NaN where one is missing."""
@@ -59,7 +61,7 @@ class Variable(Record):
             column = _column(frame, self.name)
             return column if self.levels is not None else self._numbers(frame, self.name)
         columns = {name: self._numbers(frame, name) for name in self.columns}
-        values = expressions.evaluate(self.expression, columns)
+        values = evaluate(self.expression, columns)
         undefined = ~np.isfinite(values) & ~np.isnan(list(columns.values())).any(axis=0)
         if undefined.any():
             row = int(undefined.argmax())
@@ -94,7 +96,7 @@ class Variable(Record):
         return np.minimum(*ends), np.maximum(*ends)
 
     def _inverse(self, values: Floats) -> Floats | None:
-        return expressions.invert(self.expression, values)
+        return invert(self.expression, values)
 
     def _numbers(self, frame: Frame, name: str) -> Floats:
         column = _column(frame, name)
@@ -129,6 +131,10 @@ class Schema(Record):
             x[:, place] = variable.encode(frame)
         refuse_infinite(x, frame, [variable.name for variable in self.inputs])
         return x
+
+
+def columns_of(variables: Sequence[Variable | None]) -> list[str]:
+    return list(dict.fromkeys(column for v in variables if v for column in v.columns))
 
 
 def refuse_infinite(values: Floats, frame: Frame, names: list[str]) -> None:
@@ -173,9 +179,9 @@ def _codes(labels: Column, levels: list[Label | None]) -> Floats:
     import pandas as pd
 
     exact = {str(level): code for code, level in enumerate(levels) if level is not None}
-    loose = {fold(text): code for text, code in exact.items()}
+    loose = {canonical(text): code for text, code in exact.items()}
     positions, distinct = pd.factorize(labels)
     texts = [str(_plain_label(label)) for label in distinct]
-    codes = [exact.get(text, loose.get(fold(text), UNSEEN)) for text in texts]
+    codes = [exact.get(text, loose.get(canonical(text), UNSEEN)) for text in texts]
     missing = levels.index(None) if None in levels else UNSEEN
     return np.asarray(np.array([*codes, missing], dtype=float)[positions])

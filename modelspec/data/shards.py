@@ -12,9 +12,9 @@ from operator import iadd
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
-from modelspec.limits import fits_in_memory
-from modelspec.machine.cores import in_threads
-from modelspec.machine.progress import progress
+from modelspec.core.limits import fits_in_memory
+from modelspec.core.progress import progress
+from modelspec.core.threads import in_threads
 
 T = TypeVar("T", bound=Sized)
 U = TypeVar("U", bound=Sized)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers, Mask
+from modelspec.core.arrays import Floats, Integers, Mask
 from modelspec.data.rows import Examples, Rows, lottery
 
-PATCH_ROWS = 8
+PATCH_ROWS = 8  # enough neighbours to show how close rows differ, in many separate places
 
 
 def in_patches(rows: Rows, count: int, resolvable: float, seed: int) -> Rows:

@@ -1,22 +1,16 @@
 """How the fitted function changes along one input, while the others stay at typical values."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.arrays import Floats
-from modelspec.bases.expansion import group_of
-from modelspec.bases.families.spline import Spline
-from modelspec.bases.families.trigonometric import Harmonics
-from modelspec.bases.product import Product
-from modelspec.bases.term import Gap, Term
-from modelspec.data.frames import as_frame, match_name
-from modelspec.errors import ConfigError, suggestion
-
-if TYPE_CHECKING:
-    from modelspec.model import Model
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, suggestion
+from modelspec.model.fitted import FittedModel, check_level
+from modelspec.tables.frames import as_frame, match_name
+from modelspec.terms.term import Term
 
 GRID = 200
 
@@ -36,9 +30,8 @@ class Effect:
     upper: Floats | None
 
 
-def effect_of(model: "Model", name: str, values: Any, level: float) -> Effect:
-    if not 0 < level < 1:
-        raise ConfigError(f"level: got {level!r}; it must lie between 0 and 1, such as 0.95.")
+def effect_of(model: FittedModel, name: str, values: Any = None, level: float = 0.95) -> Effect:
+    check_level(level)
     expansion = model.predictor.expansion
     column, layout = _find(model, name)
     variable, terms = model.schema.inputs[column], [term for term, _ in layout]
@@ -52,26 +45,24 @@ def effect_of(model: "Model", name: str, values: Any, level: float) -> Effect:
         codes = variable.but(formula=None).encode(as_frame({variable.name: values}))
     x = np.tile(expansion.fill, (len(codes) + 1, 1))
     x[1:, column] = codes
-    phi = expansion.but(terms=terms).design(x)
-    contrast = phi[1:] - phi[0]
-    places = [place for _, span in layout for place in range(span.start, span.stop)]
-    change = contrast @ model.predictor.coefficients[places]
+    if not terms:
+        return Effect(variable.name, np.asarray(values), np.zeros(len(codes)), None, None)
+    phi, contrast = expansion.but(terms=terms).design(x), np.zeros((len(codes), expansion.size))
+    contrast[:, np.r_[*(span for _, span in layout)]] = phi[1:] - phi[0]
+    change = contrast @ model.predictor.coefficients
     change = change[:, 0] if change.shape[1] == 1 else change
-    try:
-        margin = _critical(model, level) * np.linalg.norm(
-            contrast @ model.covariance_root[places], axis=1
-        )
-    except ConfigError:  # only least squares has standard errors
+    if not (model.posterior and model.has_errors):
         return Effect(variable.name, np.asarray(values), change, None, None)
+    margin = model.posterior.critical(level) * model.posterior.standard_errors(contrast)
     return Effect(variable.name, np.asarray(values), change, change - margin, change + margin)
 
 
-def effect_names(model: "Model") -> list[str]:
+def effect_names(model: FittedModel) -> list[str]:
     """Each input that the model uses, or its terms where it has several curves of its own."""
     names = []
     for column, name in enumerate(model.inputs):
         terms = model.predictor.expansion.terms
-        own = [term for term in terms if column in term.columns and not isinstance(term, Gap)]
+        own = [term for term in terms if column in term.columns and not term.sees_gaps]
         if len(own) > 1 and all(len(term.columns) == 1 for term in own):
             names += [term.label for term in own]
         elif own:
@@ -79,13 +70,13 @@ def effect_names(model: "Model") -> list[str]:
     return names
 
 
-def _find(model: "Model", name: str) -> tuple[int, list[tuple[Term, slice]]]:
+def _find(model: FittedModel, name: str) -> tuple[int, list[tuple[Term, slice]]]:
     """The input's place and the terms meant: all that use an input, or those of that name."""
     layout = model.predictor.expansion.layout
     if (found := match_name(name, model.inputs)) is not None:
         column = model.inputs.index(found)
         return column, [(term, span) for term, span in layout if column in term.columns]
-    named = [(term, span) for term, span in layout if name in (term.label, group_of(term.label))]
+    named = [(term, span) for term, span in layout if name in (term.label, term.alias)]
     columns = sorted({column for term, _ in named for column in term.columns})
     if len(columns) == 1:
         return columns[0], named
@@ -96,26 +87,10 @@ def _find(model: "Model", name: str) -> tuple[int, list[tuple[Term, slice]]]:
     raise ConfigError(f'name: no input or curve "{name}". {suggestion(name, known)}')
 
 
-def _grid(model: "Model", column: int, terms: list[Term]) -> Floats:
+def _grid(model: FittedModel, column: int, terms: list[Term]) -> Floats:
     """The training range, or one period where the effect only repeats over it."""
     low, high = model.account.low[column], model.account.high[column]
-    periods = {_period(term) for term in terms if not isinstance(term, Gap)}
+    periods = {term.geometry.get("period", np.inf) for term in terms if not term.sees_gaps}
     if len(periods) == 1 and (period := periods.pop()) < (high - low) / 2:
         low, high = 0, period
     return np.asarray(np.linspace(low, high, GRID))
-
-
-def _period(term: Term) -> float:
-    match term:
-        case Product(factors=[Harmonics(period=period)]):
-            return period
-        case Product(factors=[Spline(is_periodic=True) as spline]):
-            return spline.span
-    return np.inf
-
-
-def _critical(model: "Model", level: float) -> float:
-    from scipy.special import stdtrit
-
-    spare = model.account.rows["used"] - (model.account.metrics["freedom"] or 0)
-    return float(stdtrit(max(spare, 1), (1 + level) / 2))

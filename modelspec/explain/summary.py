@@ -1,43 +1,37 @@
 """What a model shows of itself in a terminal and in a notebook."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 from modelspec.explain.formula import formula
-from modelspec.fitting.account import TermSummary
-from modelspec.fitting.metrics import Metrics
-
-if TYPE_CHECKING:
-    from modelspec.model import Model
+from modelspec.model.fitted import FittedModel, Metrics, TermSummary
 
 MOST_TERMS = 11
 
 _ERRORS = {"rmse": "RMSE", "mae": "MAE", "max": "max", "error": "0/1 error"}
 
 
-def describe(model: "Model") -> list[str]:
+def describe(model: FittedModel) -> list[str]:
     """The function: its formula where that is short, else a table of its terms."""
     return formula(model) or _terms(model.account.terms)
 
 
-def as_text(model: "Model") -> str:
+def as_text(model: FittedModel) -> str:
     return "\n".join([_heading(model), *_body(model)])
 
 
-def as_html(model: "Model") -> str:
+def as_html(model: FittedModel) -> str:
     body = "\n".join(_body(model)[1:])
     return f"<div><strong>{escape(_heading(model))}</strong><pre>{escape(body)}</pre></div>"
 
 
-def _heading(model: "Model") -> str:
+def _heading(model: FittedModel) -> str:
     return f"Model of {model.schema.target.name}: {model.account.title}"
 
 
-def _body(model: "Model") -> list[str]:
+def _body(model: FittedModel) -> list[str]:
     account = model.account
     errors = {f"training ({account.rows['used']:,} rows)": _errors(account.metrics, "train")}
-    # The evaluation repeats the fit, which is too much work for a glance.
-    if model.is_assessed and model.assessment.title:
+    if model.assessment and model.assessment.title:
         errors[f"held out ({model.assessment.title})"] = _errors(model.assessment.metrics, "test")
     width = max(map(len, errors))
     lines = [f"{rows:<{width}}  {text}" for rows, text in errors.items()]

@@ -1,16 +1,14 @@
 """What an exported function says of itself: where it is valid, and how far it errs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from modelspec.data import expressions
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 from modelspec.export.program import Program
-from modelspec.prediction.ranges import column_ranges
-
-if TYPE_CHECKING:
-    from modelspec.model import Model
+from modelspec.formulas.graph import evaluate
+from modelspec.model.fitted import FittedModel
+from modelspec.model.ranges import column_ranges
 
 PROBES = 20_000
 ON_THE_ENDS = 0.01  # the share of the probes at each end of an input's range
@@ -18,7 +16,7 @@ MOST_LABELS = 12
 USELESS = 0.01  # of the largest result
 
 
-def rounding_error(model: "Model", program: Program, precision: str) -> float:
+def rounding_error(model: FittedModel, program: Program, precision: str) -> float:
     """The largest distance between the program at this precision and the model, over its range."""
     random, ranges = np.random.default_rng(0), column_ranges(model)
     names = {argument.column: argument.name for argument in program.arguments}
@@ -38,10 +36,10 @@ def rounding_error(model: "Model", program: Program, precision: str) -> float:
                 x[:, place] = codes = random.integers(len(variable.levels), size=PROBES)
                 given[names[variable.name]] = np.array(labels[variable.name], object)[codes]
             elif set(variable.columns) <= set(ranges):
-                x[:, place] = expressions.evaluate(variable.expression, columns)
+                x[:, place] = evaluate(variable.expression, columns)
             else:
                 x[:, place] = given[program.formulas[place]] = low + (high - low) * shares()
-        exact = model.schema.target.decode(model.predictor.scores(x)[:, 0])
+        exact = model.schema.target.decode(model.predictor.point(x))
         computed = program.run(given, np.float32 if precision == "float" else np.float64)
         is_defined = np.isfinite(x).all(axis=1) & np.isfinite(exact)
         error = float(np.max(np.abs(computed - exact), where=is_defined, initial=0))
@@ -52,7 +50,7 @@ def rounding_error(model: "Model", program: Program, precision: str) -> float:
     return error
 
 
-def valid_ranges(model: "Model", program: Program) -> list[str]:
+def valid_ranges(model: FittedModel, program: Program) -> list[str]:
     """A line for each argument, and for each formula whose range those lines do not imply."""
     ranges, inputs, lines = column_ranges(model), model.schema.inputs, []
     for argument in program.arguments:
@@ -76,7 +74,7 @@ def valid_ranges(model: "Model", program: Program) -> list[str]:
     return lines
 
 
-def errors(model: "Model", precision: str, rounding: float) -> list[str]:
+def errors(model: FittedModel, precision: str, rounding: float) -> list[str]:
     sides = {"held out": model.metrics["test_max"], "in training": model.metrics["train_max"]}
     known = {side: error for side, error in sides.items() if error is not None}
     own = max(known.values(), default=np.inf)

@@ -8,10 +8,10 @@ from textwrap import wrap
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.data.expressions import Call, Expression
-from modelspec.errors import ConfigError
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
 from modelspec.export.program import Labels, Program, Step
+from modelspec.formulas.graph import Call, Expression
 
 INDENT = "    "
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}

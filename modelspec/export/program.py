@@ -1,22 +1,30 @@
-"""A computation as a list of assignments: the one description that every language renders.
+"""A model as a list of assignments: the one description that every language renders.
 
-Values are the formulas of `data.expressions`, whose names are now variables, with five more calls:
-
-    at(table, i, …)        an entry of a table
-    piece(knots, x)        how many knots are at or below x
-    level(labels, label)   the label's place, or the number of labels if it is not among them
-    missing(x, a, b)       a if x is NaN, else b
-    fmod(x, period)        the remainder, with the sign of x
+Values are graphs whose names are variables. Sums and series are spelled out, and one call is new:
+`level(labels, label)` is the label's place, or the number of labels if it is not among them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.data.expressions import FUNCTIONS, OPERATORS, Call, Expression, columns_of
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.export.names import Names
+from modelspec.formulas.graph import (
+    Array,
+    Call,
+    Expression,
+    call,
+    evaluate,
+    names_in,
+    plus,
+    substituted,
+    times,
+)
+from modelspec.model.fitted import FittedModel
 
 Labels = list[str | None]
 Value = Expression | Floats | Labels
@@ -32,7 +40,7 @@ class Step:
 
     @property
     def reads(self) -> list[str]:
-        return columns_of(self.value) if isinstance(self.value, Call | str) else []
+        return names_in(self.value) if isinstance(self.value, Call | str) else []
 
     @property
     def search(self) -> str | None:
@@ -66,25 +74,111 @@ class Program:
         A step whose variable is given is skipped.
         """
         known = {k: v if v.dtype == object else v.astype(number) for k, v in given.items()}
-
-        def value_of(value: Value) -> Any:
-            if isinstance(value, Call):
-                return _CALLS[value.name](*map(value_of, value.arguments))
-            if isinstance(value, str):
-                return known[value]
-            return value if isinstance(value, int | list) else np.asarray(value, number)
-
-        for step in self.steps:
-            if step.name not in given:
-                known[step.name] = value_of(step.value)
+        for step in (step for step in self.steps if step.name not in given):
+            if isinstance(step.value, list | np.ndarray):
+                known[step.name] = np.array(
+                    step.value, object if isinstance(step.value, list) else number
+                )
+            elif step.search == "level":
+                labels, asked = (known[name].tolist() for name in step.reads)
+                known[step.name] = np.array([[*labels, label].index(label) for label in asked])
+            else:
+                known[step.name] = evaluate(step.value, known, number)
         return np.asarray(known[self.steps[-1].name])
 
 
-def call(name: str, *arguments: Expression) -> Call:
-    return Call(name, arguments)
+def translate(model: FittedModel, name: str) -> Program:
+    schema, predictor, writer = model.schema, model.predictor, _Writer()
+    decoding, name = predictor.response.decoding(schema.target), writer.names.new(name, "_model")
+    arguments = {column: writer.names.new(column) for column in schema.columns}
+    total, labels, formulas, given, filled = writer.names.new("y"), {}, {}, [], []
+    for place, variable in enumerate(schema.inputs):
+        x = writer.written(substituted(variable.expression, arguments))
+        if variable.formula:
+            x = formulas[place] = writer.let(variable.name, x)
+        if variable.levels is not None:
+            labels[variable.name] = [None if v is None else str(v) for v in variable.levels]
+            x = writer.let(
+                f"{x}_level", call("level", writer.let(f"{x}_labels", labels[variable.name]), x)
+            )
+        given.append(variable.but(name=x))
+        if variable.levels is None and variable.name in model.account.filled:
+            fill = float(predictor.expansion.fill[place])
+            x = writer.let(f"{x}_filled", call("missing", x, fill, x))
+        filled.append(variable.but(name=x))
+    so_far: Expression = 0.0
+    for term, span in predictor.expansion.layout:
+        writer.term = term.label
+        graph = term.graph(given if term.sees_gaps else filled, predictor.coefficients[span, 0])
+        if graph is None:
+            raise ConfigError(
+                f'Cannot export the term "{term.label}". Export covers lines, polynomials, '
+                "harmonics, splines and categories: try basis=additive or basis=tensor."
+            )
+        so_far = writer.accumulated(total, so_far, graph)
+    writer.term = f"from {predictor.response.scale(schema.target)} to {schema.target.decoded_name}"
+    so_far = total if so_far == total else writer.assign(total, 0.0)
+    for step in decoding:
+        writer.assign(total, substituted(step, {"y": total}))
+    return Program(
+        name,
+        [Argument(own, column, labels.get(column)) for column, own in arguments.items()],
+        _without_unused(writer.steps),
+        formulas,
+        {search: writer.names.new(f"{name}_{search}") for search in ("piece", "level")},
+    )
 
 
-def without_unused(steps: list[Step]) -> list[Step]:
+class _Writer:
+    """Turns graphs into steps. What has a hint is computed once, for all the terms that use it."""
+
+    def __init__(self) -> None:
+        self.names, self.term = Names(), ""
+        self.steps: list[Step] = []
+        self.variables: dict[Expression, str] = {}
+
+    def written(self, graph: Expression) -> Expression:
+        """What is left of a graph, once its parts that need steps have them."""
+        if not isinstance(graph, Call | Array):
+            return graph
+        if graph.hint:
+            if graph not in self.variables:
+                value = (
+                    graph.values
+                    if isinstance(graph, Array)
+                    else self.written(call(graph.name, *graph.arguments))
+                )
+                self.variables[graph] = self.let(graph.hint, value)
+            return self.variables[graph]
+        assert isinstance(graph, Call)
+        if graph.name == "sum":
+            return self.accumulated(self.names.new("s"), 0.0, graph)
+        if graph.name != "series":
+            return call(graph.name, *map(self.written, graph.arguments))
+        base, name = self.written(graph.arguments[0]), self.names.new("p")
+        total: Expression = 0.0
+        for coefficient in reversed(graph.arguments[1:]):  # Horner's rule
+            value = plus(times(total, base), self.written(coefficient))
+            total = value if value == 0.0 else self.assign(name, value)
+        return total
+
+    def accumulated(self, name: str, total: Expression, graph: Expression) -> Expression:
+        """`total` plus the graph, added up in the variable `name` one addend at a time."""
+        if isinstance(graph, Call) and graph.name == "sum":
+            for addend in graph.arguments:
+                total = self.accumulated(name, total, addend)
+            return total
+        return total if graph == 0.0 else self.assign(name, plus(total, self.written(graph)))
+
+    def assign(self, name: str, value: Value) -> str:
+        self.steps.append(Step(name, value, self.term))
+        return name
+
+    def let(self, hint: str, value: Value) -> str:
+        return self.assign(self.names.new(hint), value)
+
+
+def _without_unused(steps: list[Step]) -> list[Step]:
     """Zero coefficients leave variables that nothing reads, and compilers warn of those."""
     kept, wanted = [], {steps[-1].name}
     for step in reversed(steps):
@@ -93,19 +187,3 @@ def without_unused(steps: list[Step]) -> list[Step]:
             wanted.remove(step.name)
             wanted.update(step.reads)
     return kept[::-1]
-
-
-def _level(labels: Labels, given: Any) -> Any:
-    places = {label: place for place, label in enumerate(labels)}
-    return np.array([places.get(label, len(labels)) for label in given])
-
-
-_CALLS: dict[str, Callable[..., Any]] = {
-    **FUNCTIONS,
-    **OPERATORS,
-    "at": lambda table, *indices: table[indices],
-    "piece": lambda knots, x: knots.searchsorted(x, side="right"),
-    "level": _level,
-    "missing": lambda x, instead, value: np.where(np.isnan(x), instead, value),
-    "fmod": np.fmod,
-}

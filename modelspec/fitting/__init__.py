@@ -1,1 +1,1 @@
-"""The pipeline: select a basis, learn it, tune the strengths, solve, and assess the result."""
+"""The pipeline from a specification and examples to a model, and its held-out evaluation."""

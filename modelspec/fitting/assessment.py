@@ -7,35 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats, Stored
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ModelspecError
+from modelspec.core.progress import progress
+from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Rows
-from modelspec.errors import ModelspecError
 from modelspec.fitting.evaluation import Holdout, Plan, Suitable
-from modelspec.fitting.intervals import Intervals, calibrate
-from modelspec.fitting.metrics import Metrics, Tally, defined, tally
-from modelspec.fitting.predictor import Predictor
-from modelspec.fitting.selection import select
+from modelspec.fitting.intervals import calibrate
+from modelspec.fitting.metrics import Tally, defined, tally
+from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.machine.cores import blas_for
-from modelspec.machine.progress import progress
-from modelspec.registry import Record
+from modelspec.model.fitted import Assessment, FittedModel, Metrics
+from modelspec.model.predictor import Predictor
 
 PICTURED_ROWS = 2_000
-
-
-class Assessment(Record):
-    """`meaning` says what `generalization_error` is. `observed` and `predicted` are a sample of
-    the held-out rows, in the target's own units or as codes of classes."""
-
-    title: str | None
-    meaning: str | None
-    metrics: Metrics
-    worst: list[dict[str, Any]]
-    observed: Stored
-    predicted: Stored
-    confusion: list[list[int]] | None
-    intervals: Intervals | None
+COSTLY_TERMS = 1_000  # a larger model is refitted once for its intervals, and not in folds
 
 
 @dataclass(frozen=True)
@@ -46,93 +33,79 @@ class _Tested:
 
 
 def assess(
-    spec: Specification, settled: Specification, dataset: Dataset, final: Predictor
-) -> Assessment:
+    spec: Specification, settled: Specification, dataset: Dataset, model: FittedModel
+) -> FittedModel:
+    final, target = model.predictor, dataset.schema.target
     with blas_for():
         plan = spec.evaluation.plan(dataset)
-        tested = _test(spec, settled, dataset, final, plan) if plan else []
-        calibration = tested or _rehearsal(settled, dataset, final)
-        target, intervals, confusion = dataset.schema.target, None, None
-        observed: Floats = np.zeros(0)
-        predicted = observed
-        if calibration:
-            rows = Rows.join([one.rows for one in calibration])
-            observed, predicted = rows.y, np.concatenate([one.predicted for one in calibration])
-            if target.levels is None:
-                intervals = calibrate(dataset.schema, rows, predicted, spec.seed)
-            elif tested:
-                confusion = _confusion(observed, predicted, len(target.levels))
-        shown = slice(None, None if tested else 0, 1 + len(observed) // PICTURED_ROWS)
-        metrics, meaning = _metrics(spec, settled, dataset, final, tested)
-        source = dataset.test if plan and plan.splits[0].train is None else dataset
-        return Assessment(
-            title=plan.title if plan else None,
-            meaning=meaning,
-            metrics=metrics,
-            worst=_worst(tested, source or dataset),
-            observed=target.decode(observed[shown]),
+        tested = _test(spec, settled, dataset, final, plan)
+        metrics, meaning = _metrics(settled, dataset, final, tested)
+        title = plan.title if plan else None
+        assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
+        if not (calibration := tested or _rehearsal(settled, dataset, final)):
+            return model.but(assessment=assessment)
+        rows = Rows.join([one.rows for one in calibration])
+        predicted = np.concatenate([one.predicted for one in calibration])
+        if not target.levels:
+            model = model.but(noise=calibrate(dataset.schema, rows, predicted, spec.seed))
+    if plan:
+        shown = slice(None, None, 1 + len(rows) // PICTURED_ROWS)
+        assessment = assessment.but(
+            worst=_worst(tested, (plan.splits[0].train is None and dataset.test) or dataset),
+            observed=target.decode(rows.y[shown]),
             predicted=np.nan_to_num(target.decode(predicted[shown])),
-            confusion=confusion,
-            intervals=intervals,
+            confusion=target.levels and _confusion(rows.y, predicted, len(target.levels)),
         )
+    return model.but(assessment=assessment)
 
 
 def _test(
-    spec: Specification, settled: Specification, dataset: Dataset, final: Predictor, plan: Plan
+    spec: Specification,
+    settled: Specification,
+    dataset: Dataset,
+    final: Predictor,
+    plan: Plan | None,
 ) -> list[_Tested]:
     results, schema = [], dataset.schema
-    for split in progress(plan.splits, "Testing on held-out rows"):
+    for split in progress(plan.splits if plan else [], "Testing on held-out rows"):
         predictor = final if split.train is None else select(spec, schema, split.train).predictor
-        rows = split.test.sample
-        scores = predictor.scores(rows.x)
-        read = predictor.centre if schema.target.levels is None else predictor.classes
-        errors = tally(predictor, settled.loss.simplest(), schema.target, split.test)
-        results.append(_Tested(errors, rows, read(scores).astype(float)))
+        errors, rows = tally(predictor, settled.loss, schema.target, split.test), split.test.sample
+        results.append(_Tested(errors, rows, predictor.point(rows.x)))
     return results
 
 
 def _rehearsal(settled: Specification, dataset: Dataset, final: Predictor) -> list[_Tested]:
     """Residuals for the intervals when nothing is evaluated: refits at the settled values."""
-    if dataset.schema.target.levels is not None:
+    if final.response.has_classes:
         return []
     sampled = dataset.but(examples=Examples.of(dataset.examples.sample, settled.seed), test=None)
-    keys: dict[str, Any] = {"groups": settled.evaluation.groups, "order": settled.evaluation.order}
-    evaluation = Holdout(**keys) if final.expansion.size > 1_000 else Suitable(**keys)
+    evaluation = Holdout() if final.expansion.size > COSTLY_TERMS else Suitable()
     try:
-        plan = evaluation.plan(sampled)
-        return _test(settled, settled, sampled, final, plan) if plan else []
+        return _test(settled, settled, sampled, final, evaluation.plan(sampled))
     except ModelspecError:  # too few rows to hold any out
         return []
 
 
 def _metrics(
-    spec: Specification,
-    settled: Specification,
-    dataset: Dataset,
-    final: Predictor,
-    tested: list[_Tested],
+    spec: Specification, dataset: Dataset, final: Predictor, tested: list[_Tested]
 ) -> tuple[Metrics, str | None]:
-    loss, target = settled.loss.simplest(), dataset.schema.target
-    names = ("test_rmse", "test_mae", "test_max", "generalization_error", "generalization_error_se")
-    metrics: Metrics = dict.fromkeys(names)
-    meaning = None
+    metrics: Metrics = dict.fromkeys(("test_rmse", "test_mae", "test_max"))
+    error, standard_error, meaning = np.nan, np.nan, None
     if tested:
         total = reduce(add, (one.tally for one in tested))
-        doubt = total.standard_error
+        error, standard_error = total.means["error"], total.standard_error
         if len(tested) > 2 and (spec.evaluation.groups or spec.evaluation.order):
             # Rows of one group or period err together, which only the spread of the folds shows.
             by_fold = [one.tally.means["error"] for one in tested]
-            doubt = max(doubt, float(np.std(by_fold, ddof=1) / np.sqrt(len(by_fold))))
-        metrics |= total.metrics("test", loss) | total.constant_metrics(loss)
-        metrics |= defined(
-            {"generalization_error": total.means["error"], "generalization_error_se": doubt}
-        )
-        meaning = "held-out mean squared error" if target.levels is None else "held-out 0/1 error"
+            standard_error = max(standard_error, np.std(by_fold, ddof=1) / np.sqrt(len(by_fold)))
+        metrics |= total.metrics("test") | (total.baseline or total).metrics("constant")
+        metrics.pop("constant_r2", None)
+        meaning = f"held-out {final.response.error_name}"
     if dataset.truth is not None:
-        integral = tally(final, loss, target, dataset.truth).means["error"]
-        metrics |= defined({"generalization_error": integral, "generalization_error_se": np.nan})
-        meaning = "J, the mean squared distance from the true function"
-    return metrics, meaning
+        error = tally(final, spec.loss, dataset.schema.target, dataset.truth).means["error"]
+        standard_error, meaning = np.nan, "J, the mean squared distance from the true function"
+    errors = {"generalization_error": error, "generalization_error_se": standard_error}
+    return metrics | defined(errors), meaning
 
 
 def _confusion(observed: Floats, predicted: Floats, classes: int) -> list[list[int]]:
@@ -143,8 +116,6 @@ def _confusion(observed: Floats, predicted: Floats, classes: int) -> list[list[i
 
 
 def _worst(tested: list[_Tested], source: Dataset) -> list[dict[str, Any]]:
-    if not tested:
-        return []
     levels = source.schema.target.levels
 
     def shown(value: float) -> Any:

@@ -3,20 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from modelspec.arrays import Floats, Mask
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Component
 from modelspec.data.dataset import Dataset
-from modelspec.data.rows import Examples, Rows, lottery
-from modelspec.errors import ConfigError
-from modelspec.registry import Component
+from modelspec.data.rows import Examples
+from modelspec.data.splitter import Fold, Splitter
 
-MANY_ROWS = 5_000
-SPLIT_STREAM = 7_919  # keeps the splits apart from the samples that the same seed draws
+MANY_ROWS = 5_000  # a fifth of them measures an error to a few percent
+FEW_ROWS = 100  # below this, a fit on four fifths of the rows is clearly worse than one on all
 
 
 @dataclass(frozen=True)
@@ -39,53 +37,22 @@ class Evaluation(Component, group="evaluation"):
     order: str | Literal[True] | None = None
     """A column of times, or `true` for the rows' own order: later rows test the earlier ones."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.groups and self.order:
-            raise ValueError("give groups or order, not both.")
-        return self
-
     @abstractmethod
     def plan(self, dataset: Dataset) -> Plan | None: ...
 
-    @property
-    def key(self) -> str | None:
-        return self.groups or (self.order if isinstance(self.order, str) else None)
-
-    def _cut(self, dataset: Dataset, edges: Floats, title: str) -> Plan:
-        """Test on the rows between each two edges, where every row has a place in [0, 1)."""
-        examples, place = dataset.examples, self._placing(dataset)
-        places, splits = place(examples.sample), []
-        for low, high in zip(edges[:-1], edges[1:], strict=True):  # noqa: RUF007
-            tested = partial(_between, place, low, high)
-            trained = partial(_outside, place, low, np.inf if self.order else high)
-            if tested(examples.sample).any() and trained(examples.sample).any():
-                splits.append(Split(examples.where(trained), examples.where(tested)))
-        if not splits:
+    def _plan(self, dataset: Dataset, title: str, cut: Callable[[Splitter], list[Fold]]) -> Plan:
+        examples, has_classes = dataset.examples, bool(dataset.schema.target.levels)
+        is_complete = len(examples.sample) == len(examples)
+        folds = cut(Splitter(examples.sample, examples.seed, has_classes, is_complete))
+        if not folds:
             unit = "groups" if self.groups else "times" if self.order else "rows"
             raise ConfigError(
-                f"evaluation={self.kind}: too few distinct {unit} ({len(np.unique(places))}) to "
-                "hold any out. Use evaluation=none."
+                f"evaluation={self.kind}: too few distinct {unit} to hold any out. "
+                "Use evaluation=none."
             )
-        manner = f" by {self.groups}" if self.groups else " in time order" if self.order else ""
+        manner = f" by {self.groups}" * bool(self.groups) + " in time order" * bool(self.order)
+        splits = [Split(examples.where(fold.trains), examples.where(fold.tests)) for fold in folds]
         return Plan(title.format(len(splits)) + manner, splits)
-
-    def _placing(self, dataset: Dataset) -> Callable[[Rows], Floats]:
-        sample, seed = dataset.examples.sample, dataset.examples.seed + SPLIT_STREAM
-        if self.order:
-            return partial(_rank, np.sort(sample.key))
-        if len(sample) < len(dataset.examples):
-            return partial(_by_chance, seed)
-        # With all rows at hand the parts can be even, and so can each class's share of them.
-        keys, first = np.unique(sample.key, return_index=True)
-        draws = lottery(np.arange(len(keys)), seed)
-        is_stratified = dataset.schema.target.levels is not None and not self.groups
-        strata = sample.y[first] if is_stratified else np.zeros(len(keys))
-        places = np.empty(len(keys))
-        for stratum in np.unique(strata):
-            own = strata == stratum
-            places[own] = (draws[own].argsort().argsort() + draws[own][0]) / own.sum()
-        return partial(_looked_up, keys, (places.argsort().argsort() + 0.5) / len(keys))
 
 
 class Holdout(Evaluation, kind="holdout"):
@@ -95,18 +62,19 @@ class Holdout(Evaluation, kind="holdout"):
     """Of the rows that are held out."""
 
     def plan(self, dataset: Dataset) -> Plan:
-        return self._cut(dataset, np.array([1 - self.share, 1]), f"a holdout of {self.share:.0%}")
+        return self._plan(
+            dataset, f"a holdout of {self.share:.0%}", lambda s: s.holdout(self.share)
+        )
 
 
-class Folds(Evaluation, kind="kfold"):
+class KFold(Evaluation, kind="kfold"):
     """Test on each part in turn. In time order, the parts divide the later half."""
 
     folds: int = Field(default=5, ge=2, le=1_000)
     """The number of parts."""
 
     def plan(self, dataset: Dataset) -> Plan:
-        edges = np.linspace(0.5 if self.order else 0, 1, self.folds + 1)
-        return self._cut(dataset, edges, "{} folds")
+        return self._plan(dataset, "{} folds", lambda splitter: splitter.folds(self.folds))
 
 
 class Suitable(Evaluation, kind="auto"):
@@ -120,8 +88,8 @@ class Suitable(Evaluation, kind="auto"):
             return None
         if rows > MANY_ROWS:
             return Holdout(groups=self.groups, order=self.order).plan(dataset)
-        folds = 10 if rows < 100 and not self.order else 5
-        return Folds(groups=self.groups, order=self.order, folds=folds).plan(dataset)
+        folds = 10 if rows < FEW_ROWS and not self.order else 5
+        return KFold(groups=self.groups, order=self.order, folds=folds).plan(dataset)
 
 
 class Skipped(Evaluation, kind="none"):
@@ -129,25 +97,3 @@ class Skipped(Evaluation, kind="none"):
 
     def plan(self, dataset: Dataset) -> None:
         return None
-
-
-def _rank(ordered: Floats, rows: Rows) -> Floats:
-    before = np.minimum(ordered.searchsorted(rows.key), len(ordered) - 1)
-    return np.asarray((before + 0.5) / len(ordered))
-
-
-def _by_chance(seed: int, rows: Rows) -> Floats:
-    return lottery((rows.key + 0.0).view(np.int64), seed)
-
-
-def _looked_up(keys: Floats, places: Floats, rows: Rows) -> Floats:
-    return places[keys.searchsorted(rows.key)]
-
-
-def _between(place: Callable[[Rows], Floats], low: float, high: float, rows: Rows) -> Mask:
-    places = place(rows)
-    return (places >= low) & (places < high)
-
-
-def _outside(place: Callable[[Rows], Floats], low: float, high: float, rows: Rows) -> Mask:
-    return ~_between(place, low, high, rows)

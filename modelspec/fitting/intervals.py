@@ -7,17 +7,16 @@ With enough rows these are taken in bands of the prediction, since the noise's s
 
 import numpy as np
 
-from modelspec import statistics
-from modelspec.arrays import Floats, Stored
 from modelspec.bases.families import Splines
 from modelspec.bases.products import Additive
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
 from modelspec.data.rows import Examples, Rows
 from modelspec.data.schema import Schema, Variable
 from modelspec.fitting.learning import learn
-from modelspec.fitting.predictor import Predictor
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.validation import leave_one_out_residuals
-from modelspec.registry import Record
+from modelspec.model.noise import Noise
+from modelspec.tuning.validation import leave_one_out_residuals
 
 KEPT_RESIDUALS = 5_000
 ROWS_A_BAND = 500
@@ -25,31 +24,10 @@ MOST_BANDS = 10
 ROWS_FOR_LOCAL_NOISE = 50
 ROWS_AN_INPUT = 40
 MOST_LEVELS = 30
+SMALLEST_SIZE = 0.05  # of the typical residual: those near zero would dominate the logarithms
 
 
-class Intervals(Record):
-    """`noise` predicts the residuals' log size from the inputs and, last, the prediction, each
-    held within `low` and `high`. A row of `ratios` has the sorted residuals over that size, for
-    the predictions near its entry in `bands`."""
-
-    noise: Predictor | None
-    low: Stored
-    high: Stored
-    bands: Stored
-    ratios: Stored
-
-    def around(self, x: Floats, centre: Floats, level: float) -> tuple[Floats, Floats]:
-        size = np.ones(len(x))
-        if self.noise:
-            features = np.column_stack([x, centre])
-            size = np.exp(self.noise.scores(np.clip(features, self.low, self.high))[:, 0])
-        tail = (1 - level) / 2
-        below = np.interp(centre, self.bands, [-_upper(-row[::-1], tail) for row in self.ratios])
-        above = np.interp(centre, self.bands, [_upper(row, tail) for row in self.ratios])
-        return centre + size * below, centre + size * above
-
-
-def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Intervals:
+def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Noise:
     """From rows, and the predictions of fits that did not see them."""
     residuals, features = rows.y - centre, np.asfortranarray(np.column_stack([rows.x, centre]))
     low = np.nan_to_num(np.fmin.reduce(features))
@@ -59,20 +37,19 @@ def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Interval
     noise, ones = None, np.ones(len(rows))
     typical = statistics.robust_deviation(residuals, ones)
     if len(rows) >= ROWS_FOR_LOCAL_NOISE and typical:
-        # The offset keeps residuals near zero from dominating the logarithms.
-        sizes = np.log(np.abs(residuals) + 0.05 * typical)
-        examples = Examples.of(rows.but(x=features, y=sizes, w=ones), seed)
+        sizes = np.log(np.abs(residuals) + SMALLEST_SIZE * typical)
+        examples = Examples.of(rows.but(x=features, y=sizes, w=ones, group=None, time=None), seed)
         noise_schema, basis = _noise_model(schema, len(rows))
-        fitted = learn(Specification(basis=basis, seed=seed), noise_schema, examples)
-        left_out = leave_one_out_residuals(fitted.solved[0].tuned.problem)
-        expected = sizes - np.nan_to_num(left_out) * fitted.solved[0].output.back[0, 0]
-        noise, residuals = fitted.predictor, residuals / np.exp(expected)
+        estimate = learn(Specification(basis=basis, seed=seed), noise_schema, examples)
+        left_out = leave_one_out_residuals(estimate.solved[0].problem)
+        expected = sizes - np.nan_to_num(left_out) * estimate.solved[0].posed.back[0, 0]
+        noise, residuals = estimate.predictor, residuals / np.exp(expected)
     count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND))
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)
     shares = np.arange(1, kept + 1) / (kept + 1)
-    return Intervals(
-        noise=noise,
+    return Noise(
+        size=noise,
         low=low,
         high=high,
         bands=np.array([np.median(centre[part]) for part in parts]),
@@ -88,15 +65,3 @@ def _noise_model(schema: Schema, rows: int) -> tuple[Schema, Additive]:
     basis = Additive(inputs=[*names, "prediction"], family=Splines(size=6 if rows < 2_000 else 10))
     inputs.append(Variable(name="prediction"))
     return Schema(columns=[], inputs=inputs, target=Variable(name="size")), basis
-
-
-def _upper(ordered: Floats, tail: float) -> float:
-    """The value that a new ratio exceeds with probability `tail`."""
-    count = len(ordered)
-    if tail * (count + 1) >= 1:
-        return float(np.interp((1 - tail) * (count + 1), np.arange(1, count + 1), ordered))
-    # Too few residuals reach that far out, so the largest is stretched as Student's t would be.
-    from scipy.special import stdtrit
-
-    stretch = stdtrit(count, 1 - tail) / stdtrit(count, 1 - 1 / max(count + 1, 4))
-    return float(max(ordered[-1], np.abs(ordered).mean()) * stretch)

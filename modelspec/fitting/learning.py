@@ -2,54 +2,72 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
-from modelspec import statistics
-from modelspec.arrays import Floats
-from modelspec.bases.basis import Axis, Learned, Training
-from modelspec.bases.expansion import Expansion, fill_gaps
-from modelspec.bases.term import Gap, Intercept, Term
+from modelspec.bases.basis import Axis, Basis, Learned, Training
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.limits import MAX_COEFFICIENTS, require_memory
+from modelspec.core.linalg import squared_lengths
 from modelspec.data.rows import Examples
 from modelspec.data.schema import Schema
-from modelspec.errors import ConfigError
-from modelspec.fitting.predictor import Predictor
+from modelspec.data.splitter import Splitter
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.tuning import Tuned, Tuner
-from modelspec.limits import MAX_COEFFICIENTS, require_memory
+from modelspec.model.predictor import Predictor
 from modelspec.objective.constraints import inequalities
-from modelspec.objective.losses import L2, Output
+from modelspec.objective.losses import Subproblem
 from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
+from modelspec.terms.expansion import Expansion, fill_gaps
+from modelspec.terms.term import Gap, Intercept, Term
+from modelspec.tuning.criteria import tune
+
+MEDIAN_ROWS = 500  # for the median of an input that has no gap in training, and so rarely needs it
+NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom in an exact fit
 
 
 @dataclass(frozen=True)
 class Solved:
-    """One of the loss's problems, with its answer."""
+    """One of the loss's problems, with its answer. `tuned_freedom` is what tuning found."""
 
-    output: Output
-    tuned: Tuned
+    posed: Subproblem
+    problem: Problem
     solution: Solution
+    tuned_freedom: Floats | None
 
-    @property
+    @cached_property
     def freedom(self) -> Floats | None:
         """Each coefficient's effective degrees of freedom, where they are known."""
-        problem = self.tuned.problem
-        if problem.penalty.plain_columns:
-            return np.asarray(
-                self.solution.alpha.reshape(len(problem.weights), -1).any(axis=1) * 1.0
-            )
-        if not isinstance(problem.loss, L2) and problem.weights.any():
-            return self.tuned.freedom
+        problem = self.problem
+        if problem.penalty.is_sparse:
+            return np.asarray(self.solution.alpha.reshape(len(problem.null), -1).any(axis=1) * 1.0)
+        if not problem.loss.is_squared and problem.diagonal.any():
+            return self.tuned_freedom
         matrix = problem.whitening.matrix
         if matrix.shape[1] < len(matrix):
             return np.asarray(np.einsum("ij,ij->i", problem.design.moments.gram @ matrix, matrix))
-        return np.asarray(1 - problem.ridge * np.einsum("ij,ij->i", matrix, matrix))
+        return 1 - problem.ridge * squared_lengths(matrix)
+
+    @property
+    def residual_freedom(self) -> float:
+        freedom = self.freedom
+        return self.problem.design.observations - (0.0 if freedom is None else float(freedom.sum()))
+
+    @property
+    def dispersion(self) -> float | None:
+        """The noise's variance under least squares, in the target's units, at a weight of 1."""
+        if not self.problem.loss.is_squared or (spare := self.residual_freedom) <= NO_FREEDOM:
+            return None
+        squares = self.solution.objective - self.problem.paid(self.solution.alpha)
+        return max(squares, 0) / spare * self.posed.unit
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Estimate:
     """`settled` is the specification with every automatic choice filled in."""
 
     predictor: Predictor
@@ -65,8 +83,7 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
     """What a basis may see, and the values that stand in for missing inputs."""
     sample, extent = examples.sample, examples.extent
     low, high = np.where(extent.is_empty, 0, [extent.low, extent.high])
-    # An input with no gap in training may still have one later.
-    probe = np.sort(sample.x[:: 1 + len(sample) // 500], axis=0)
+    probe = np.sort(sample.x[:: 1 + len(sample) // MEDIAN_ROWS], axis=0)
     fill = probe[(len(probe) - 1) // 2].copy()
     for column in np.flatnonzero(extent.missing):
         known = ~np.isnan(sample.x[:, column])
@@ -78,15 +95,13 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
         Axis(column, variable, sample.x[:, column], float(low[column]), float(high[column]))
         for column, variable in enumerate(schema.inputs)
     ]
-    plain = spec.penalty.plain_columns
-    return Training(
-        sample, extent, axes, spec.loss.simplest(), spec.intercept, plain, spec.seed
-    ), fill
+    loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
+    return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed), fill
 
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
     """Learn the basis, and add the intercept and an offset for each input that has gaps."""
-    learned = spec.basis.learn(training.on(spec.basis.inputs))
+    learned = cast(Basis, spec.basis).learn(training.on(spec.basis.inputs))
     used = {column for term in learned.terms for column in term.columns}
     terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
     for axis in training.axes:
@@ -104,53 +119,36 @@ def learn(
     examples: Examples,
     is_trial: bool = False,
     guesses: Mapping[str, float] | None = None,
-) -> Fitted:
-    """`guesses` are strengths from a fit on fewer rows, where tuning can start."""
+) -> Estimate:
+    """`spec` leaves nothing to a search. `guesses` are strengths from a fit on fewer rows."""
     training, fill = training_of(spec, schema, examples)
     learned, expansion = expand(spec, training.but(is_trial=is_trial), fill)
-    outputs = training.loss.outputs(training.sample, schema.target, spec.intercept)
-    _check_size(expansion.size * len(outputs[0].back))
+    response, subproblems = training.loss.pose(training.sample, schema.target, spec.intercept)
+    _check_size(expansion.size * len(subproblems[0].null))
     parts = spec.penalty.parts(expansion)
     if guesses:
         parts = [replace(part, guess=guesses.get(part.label)) for part in parts]
     rules = inequalities(spec.constraints, schema, expansion)
-    solved = []
-    for output in outputs:
-        design = ExpandedDesign(examples, expansion, output)
-        unpenalised = np.zeros(expansion.size)
-        problem = Problem(design, output.loss, spec.penalty, unpenalised, rules, len(output.back))
-        tuned = Tuner(problem, parts, examples).tune()
-        solved.append(Solved(output, tuned, spec.solver.solve(tuned.problem)))
-    first = solved[0]
-    strengths = {p.label: float(s) for p, s in zip(parts, first.tuned.strengths, strict=True)}
+    splitter = Splitter(examples.sample, spec.seed, response.has_classes)
+    solved, columns = [], []
+    for posed in subproblems:
+        design = ExpandedDesign(examples, expansion, posed)
+        null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
+        problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
+        tuned = tune(problem, parts, examples, splitter)
+        solved.append(Solved(posed, tuned.problem, spec.solver.solve(tuned.problem), tuned.freedom))
+        columns.append(solved[-1].solution.alpha.reshape(len(null), -1) @ posed.back)
+        columns[-1][0] += posed.centre
+    strengths = dict(zip((part.label for part in parts), tuned.strengths.tolist(), strict=True))
     settled = spec.but(
         basis=learned.settled,
-        loss=spec.loss.settled(first.tuned.problem.loss, float(first.output.back[0, 0])),
+        loss=spec.loss.settled(tuned.problem.loss, float(posed.back[0, 0])),
         # Problems that are solved apart have strengths of their own, which no one setting holds.
         penalty=spec.penalty.settled(strengths if len(solved) == 1 else {}),
     )
-    return Fitted(
-        _predictor(expansion, solved, training), settled, learned, expansion, solved, strengths
-    )
-
-
-def _predictor(expansion: Expansion, solved: list[Solved], training: Training) -> Predictor:
-    columns = []
-    for one in solved:
-        columns.append(one.solution.alpha.reshape(expansion.size, -1) @ one.output.back)
-        columns[-1][0] += one.output.centre
     finished, coefficients = expansion.finished(np.hstack(columns))
-    link, sample = training.loss.link, training.sample
-    if link != "identity":
-        constant = float(np.bincount(sample.y.astype(int), sample.w).argmax())
-    elif training.intercept:
-        constant = solved[len(solved) // 2].output.centre
-    else:
-        constant = statistics.mean(sample.y, sample.w)
-    names = [name for one in solved for name in one.output.names]
-    return Predictor(
-        expansion=finished, coefficients=coefficients, outputs=names, link=link, constant=constant
-    )
+    predictor = Predictor(expansion=finished, coefficients=coefficients, response=response)
+    return Estimate(predictor, settled, learned, expansion, solved, strengths)
 
 
 def _check_size(size: int) -> None:

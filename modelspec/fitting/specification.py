@@ -4,21 +4,21 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt
 
-from modelspec.bases.basis import Basis
+from modelspec.bases.basis import Declaration
 from modelspec.bases.products import Additive
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Record
 from modelspec.data.dataset import Needs
 from modelspec.data.schema import Variable
-from modelspec.errors import ConfigError
 from modelspec.fitting.evaluation import Evaluation, Suitable
 from modelspec.objective.constraints import Shape
-from modelspec.objective.losses import L2, Linf, Logistic, Loss, ResidualLoss
+from modelspec.objective.losses import L2, Logistic, Loss
 from modelspec.objective.penalties import Natural, Penalty
-from modelspec.registry import Record
 from modelspec.solvers import Automatic, Solver
 
 
 class Specification(Record):
-    basis: Basis = Field(default_factory=Additive)
+    basis: Declaration = Field(default_factory=Additive)
     loss: Loss = Field(default_factory=L2)
     penalty: Penalty = Field(default_factory=Natural)
     solver: Solver = Field(default_factory=Automatic)
@@ -42,20 +42,20 @@ class Specification(Record):
         loss = self.loss.simplest()
         return Needs(
             seed=self.seed,
-            classes=not isinstance(loss, ResidualLoss),
-            key=self.evaluation.key,
-            key_is_group=self.evaluation.groups is not None,
-            loss_degree=loss.degree if isinstance(loss, ResidualLoss) else 1.0,
-            worst_case=isinstance(loss, Linf),
+            classes=loss.has_classes,
+            groups=self.evaluation.groups,
+            order=self.evaluation.order,
+            loss_degree=loss.degree,
+            worst_case=loss.is_worst_case,
         )
 
     def for_target(self, target: Variable) -> "Specification":
         """A target of labels turns the default loss into the default for classes."""
-        if target.levels is None and not isinstance(self.loss, ResidualLoss):
+        if target.levels is None and self.loss.has_classes:
             raise ConfigError(f'loss={self.loss.kind} needs classes, and "{target.name}" has none.')
-        if target.levels is None or not isinstance(self.loss, ResidualLoss):
+        if target.levels is None or self.loss.has_classes:
             return self
-        if not isinstance(self.loss, L2):
+        if not self.loss.is_squared:
             raise ConfigError(
                 f'loss={self.loss.kind} needs numbers, and "{target.name}" holds labels such as '
                 f"{target.levels[0]!r}. Use loss=logistic or loss=hinge."
@@ -66,5 +66,5 @@ class Specification(Record):
 
     def _check(self) -> None:
         self.solver.check(self.loss.simplest(), self.penalty)
-        if self.constraints and not isinstance(self.loss, ResidualLoss):
+        if self.constraints and self.loss.has_classes:
             raise ConfigError("constraints: a shape applies to a regression, not to a classifier.")

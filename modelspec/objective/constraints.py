@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.bases.expansion import Expansion
-from modelspec.data.frames import match_name
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, suggestion
 from modelspec.data.schema import Schema
-from modelspec.errors import ConfigError, suggestion
+from modelspec.tables.frames import match_name
+from modelspec.terms.expansion import Expansion
 
 Shape = Literal["increasing", "decreasing", "convex", "concave"]
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from modelspec.arrays import Floats
-from modelspec.bases.expansion import Expansion
-from modelspec.bases.term import Roughness
-from modelspec.errors import ConfigError, suggestion
-from modelspec.registry import Component
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, suggestion
+from modelspec.core.registry import Component
+from modelspec.terms.expansion import Expansion
+from modelspec.terms.term import Roughness
 
 Strength = NonNegativeFloat | Literal["auto"]
 
@@ -19,21 +19,26 @@ ALL_TERMS = "all"
 
 
 class Penalty(Component, group="penalty"):
-    """What a fit pays for its coefficients. `weights` is Σₜ λₜ dₜ, one entry a coefficient."""
+    """What a fit pays for its coefficients. `diagonal` is Σₜ λₜ dₜ, one entry a coefficient."""
 
-    plain_columns: ClassVar[bool] = False
-    """Whether it must act on the columns that users read, rather than on orthogonal ones."""
+    is_quadratic: ClassVar[bool] = False
+    is_sparse: ClassVar[bool] = False
+    """Whether it is Σ diagonalⱼ |αⱼ|, whose zeros must fall on the columns that users read."""
 
     @abstractmethod
     def parts(self, expansion: Expansion) -> list[Roughness]:
         """The dₜ, each with a strength of its own."""
 
     @abstractmethod
-    def value(self, alpha: Floats, weights: Floats) -> float: ...
+    def value(self, alpha: Floats, diagonal: Floats) -> float: ...
 
     @abstractmethod
-    def expression(self, alpha: Any, weights: Floats) -> Any:
+    def expression(self, alpha: Any, diagonal: Floats) -> Any:
         """`value` for cvxpy."""
+
+    @property
+    def tuned_by(self) -> str:
+        return "auto"
 
     def given(self, parts: list[Roughness]) -> Floats:
         """The strengths that the user fixed, and NaN for those to be tuned."""
@@ -49,36 +54,42 @@ class Penalty(Component, group="penalty"):
 class Quadratic(Penalty):
     """Σ weightsⱼ αⱼ²."""
 
-    def value(self, alpha: Floats, weights: Floats) -> float:
-        return float(np.sum(weights @ alpha**2))
+    is_quadratic = True
 
-    def expression(self, alpha: Any, weights: Floats) -> Any:
+    def value(self, alpha: Floats, diagonal: Floats) -> float:
+        return float(np.sum(diagonal @ alpha**2))
+
+    def expression(self, alpha: Any, diagonal: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.sum(weights @ cp.square(alpha))
+        return cp.sum(diagonal @ cp.square(alpha))
 
 
-class Tuned(Penalty):
+class Adjustable(Penalty):
     """A penalty with strengths. By default it weighs every coefficient but the intercept alike."""
 
     strength: Strength | dict[str, Strength] = "auto"
     """λ on the scaled target: `auto`, one number for all terms, or a number for each term."""
-    criterion: Literal["auto", "loo"] = "auto"
-    """What tunes it. `auto` is REML wherever that applies. `loo` then rescales the strengths by
-    exact leave-one-out under L2, and by five folds under other losses."""
+    criterion: Literal["auto", "reml", "loo"] = "auto"
+    """What tunes it. `loo` rescales REML's strengths on held-out rows. `auto` is `reml` where that
+    applies, but `loo` with `evaluation.groups` or `evaluation.order`."""
+
+    @property
+    def tuned_by(self) -> str:
+        return self.criterion
 
     def parts(self, expansion: Expansion) -> list[Roughness]:
         terms = expansion.penalisable()
         if isinstance(self.strength, dict) or not terms:
             return terms
-        return [Roughness(ALL_TERMS, np.sum([term.weights for term in terms], axis=0))]
+        return [Roughness(ALL_TERMS, np.sum([term.diagonal for term in terms], axis=0))]
 
     def given(self, parts: list[Roughness]) -> Floats:
         return np.array([self._given(part) for part in parts], dtype=float)
 
     def check_names(self, parts: list[Roughness]) -> None:
         if isinstance(self.strength, dict):
-            known = {name: None for part in parts for name in (part.label, part.group)}
+            known = {name: None for part in parts for name in (part.label, part.alias)}
             for name in self.strength.keys() - known.keys():
                 raise ConfigError(f'penalty.strength: no term "{name}". {suggestion(name, known)}')
 
@@ -92,13 +103,13 @@ class Tuned(Penalty):
         if isinstance(strength, dict):
             if part.label in strength:
                 return np.nan if (own := strength[part.label]) == "auto" else own
-            strength = strength.get(part.group, "auto")
+            strength = strength.get(part.alias, "auto")
         if strength == "auto":
             return np.nan
         return 0.0 if part.only_when_tuned else strength
 
 
-class Natural(Quadratic, Tuned, kind="auto"):
+class Natural(Quadratic, Adjustable, kind="auto"):
     """What the basis calls for: roughness for splines, the norm for kernels, else none."""
 
     def parts(self, expansion: Expansion) -> list[Roughness]:
@@ -112,19 +123,19 @@ class Unpenalised(Quadratic, kind="none"):
         return []
 
 
-class Ridge(Quadratic, Tuned, kind="ridge"):
+class Ridge(Quadratic, Adjustable, kind="ridge"):
     """The sum of the squared coefficients of the scaled basis."""
 
 
-class Lasso(Tuned, kind="lasso"):
+class Lasso(Adjustable, kind="lasso"):
     """The sum of the absolute coefficients of the scaled columns. It sets some exactly to zero."""
 
-    plain_columns = True
+    is_sparse = True
 
-    def value(self, alpha: Floats, weights: Floats) -> float:
-        return float(np.sum(weights @ np.abs(alpha)))
+    def value(self, alpha: Floats, diagonal: Floats) -> float:
+        return float(np.sum(diagonal @ np.abs(alpha)))
 
-    def expression(self, alpha: Any, weights: Floats) -> Any:
+    def expression(self, alpha: Any, diagonal: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.sum(weights @ cp.abs(alpha))
+        return cp.sum(diagonal @ cp.abs(alpha))

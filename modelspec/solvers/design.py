@@ -3,44 +3,45 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations_with_replacement
 from typing import Any, TypeVar
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers, Mask
-from modelspec.bases.expansion import Expansion
-from modelspec.data.rows import BLOCK_ROWS, SAMPLE_ROWS, Examples, Rows, pick, spans
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.limits import require_memory
+from modelspec.core.threads import blas_for
+from modelspec.data.rows import BLOCK_ROWS, SAMPLE_ROWS, Examples, Parallel, Rows, spans
 from modelspec.data.shards import in_memory
-from modelspec.limits import require_memory
-from modelspec.machine.cores import blas_for
-from modelspec.objective.losses import L2, Loss, Output
+from modelspec.objective.losses import Loss, Subproblem
+from modelspec.solvers.operator import Operator
+from modelspec.terms.expansion import Expansion
 
 S = TypeVar("S")
 
-MOST_BYTES_KEPT = 1.7e9
+MOST_BYTES_KEPT = 1.7e9  # with the solver's copies, a fit stays under 4 GB
 MOST_BYTES_KEPT_FOR_L2 = 2e8  # it reads Φ once or twice
 
 
 @dataclass(frozen=True)
-class Block:
-    phi: Floats
+class Block(Parallel):
+    phi: Operator
     y: Floats
     w: Floats
     index: Integers
 
-    def __len__(self) -> int:
-        return len(self.w)
+    def residuals(self, alpha: Floats) -> Floats:
+        return self.y - self.phi @ alpha
 
-    def __getitem__(self, chosen: Mask | Integers | slice) -> "Block":
-        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-            chosen = np.flatnonzero(chosen)
-        return Block(*(pick(array, chosen) for array in vars(self).values()))
-
-    @staticmethod
-    def join(blocks: Sequence["Block"]) -> "Block":
-        if len(blocks) == 1:
-            return blocks[0]
-        return Block(*map(np.concatenate, zip(*(vars(b).values() for b in blocks), strict=True)))
+    def pulled_back(self, slope: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+        """The gradient and the Hessian in the flattened α, from each row's in its scores."""
+        gradient = ((slope.T * self.w) @ self.phi).T.ravel()
+        if slope.ndim == 1:
+            return gradient, self.phi.gram(self.w * curvature)
+        hessian = np.empty((self.phi.size, slope.shape[1]) * 2)
+        for j, k in combinations_with_replacement(range(slope.shape[1]), 2):
+            hessian[:, j, :, k] = hessian[:, k, :, j] = self.phi.gram(self.w * curvature[:, j, k])
+        return gradient, hessian.reshape(len(gradient), -1)
 
 
 @dataclass
@@ -52,8 +53,8 @@ class Moments:
     square: float
 
     @classmethod
-    def of(cls, phi: Floats, y: Floats, w: Floats) -> "Moments":
-        return cls(gram(phi, w), (w * y) @ phi, float(w @ y**2))
+    def of(cls, phi: Operator, y: Floats, w: Floats) -> "Moments":
+        return cls(phi.gram(w), (w * y) @ phi, float(w @ y**2))
 
     def absorb(self, other: "Moments") -> "Moments":
         """Add in place, since a Gram matrix can be large."""
@@ -66,17 +67,12 @@ class Moments:
         return float(self.square - alpha @ (2 * self.cross - self.gram @ alpha))
 
 
-def gram(phi: Floats, w: Floats) -> Floats:
-    rooted = phi if (w == 1).all() else phi * np.sqrt(w)[:, None]
-    return rooted.T @ rooted
-
-
 class Design:
     """Rows of Φ that are all in memory."""
 
     def __init__(self, block: Block, loss: Loss, observations: float | None = None) -> None:
         self.blocks = in_memory(*(block[span] for span in spans(len(block), BLOCK_ROWS)))
-        self.count, self.size = block.phi.shape
+        self.count, self.size = len(block), block.phi.size
         self.observations = observations or self.count
         self.loss = loss
 
@@ -111,17 +107,17 @@ class Design:
 
 
 class ExpandedDesign(Design):
-    """Examples seen through a basis. Φ is kept if there is room, and else made anew each pass."""
+    """Examples seen through a basis. Φ is kept if it fits, and else made anew each pass."""
 
-    def __init__(self, examples: Examples, expansion: Expansion, output: Output) -> None:
-        self.examples, self.expansion, self.output = examples, expansion, output
+    def __init__(self, examples: Examples, expansion: Expansion, posed: Subproblem) -> None:
+        self.examples, self.expansion, self.posed = examples, expansion, posed
         self.count, self.size = len(examples), expansion.size
         self.observations = examples.extent.observations
-        self.loss = output.loss
-        self.blocks = examples.blocks.flat_map(partial(_expanded, expansion, output.encode))
-        is_read_once = isinstance(self.loss, L2) and self.count > SAMPLE_ROWS
-        room = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
-        if (nbytes := 8.0 * self.count * self.size) <= room:
+        self.loss = posed.loss
+        self.blocks = examples.blocks.flat_map(partial(_expanded, expansion, posed.encode))
+        is_read_once = self.loss.is_squared and self.count > SAMPLE_ROWS
+        most = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
+        if (nbytes := 8.0 * self.count * self.size) <= most:
             with blas_for(self.size):
                 self.blocks = self.blocks.kept(nbytes)
 
@@ -132,13 +128,13 @@ class ExpandedDesign(Design):
     @cached_property
     def _sampled(self) -> Design:
         rows = self.examples.sample
-        block = Block.join(list(_expanded(self.expansion, self.output.encode, rows)))
+        block = Block.join(list(_expanded(self.expansion, self.posed.encode, rows)))
         return Design(block, self.loss, self.observations * len(rows) / self.count)
 
     def totals(self, loss: Loss, *alphas: Floats) -> Floats:
         if self.blocks.is_kept:
             return super().totals(loss, *alphas)
-        summarise = partial(_row_totals, loss, self.expansion, self.output.encode, alphas)
+        summarise = partial(_row_totals, loss, self.expansion, self.posed.encode, alphas)
         with blas_for(self.size):
             return self.examples.blocks.reduce(summarise, loss.combine)
 
@@ -154,7 +150,7 @@ def _moments(loss: Loss, block: Block) -> Moments:
 def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
     for span in spans(len(rows), expansion.block_rows):
         part = rows[span]
-        yield Block(expansion.design(part.x), encode(part.y), part.w, part.index)
+        yield Block(Operator(expansion.design(part.x)), encode(part.y), part.w, part.index)
 
 
 def _totals(loss: Loss, score: Any, alphas: Sequence[Floats], y: Floats, w: Floats) -> Floats:

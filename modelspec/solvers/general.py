@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.errors import SolverError
-from modelspec.limits import require_memory
-from modelspec.objective.losses import Loss, ResidualLoss
+from modelspec.core.errors import SolverError
+from modelspec.core.limits import require_memory
+from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
 from modelspec.solvers.problem import Problem
 from modelspec.solvers.solver import Answer, Solver
@@ -58,28 +57,16 @@ def formulate(problem: Problem) -> tuple[Any, Any, float]:
     """
     import cvxpy as cp
 
-    rows, loss, origin = problem.design.whole, problem.loss, problem.zeros
-    y, w, zoom, unit = rows.y, rows.w / rows.w.mean(), 1.0, float(rows.w.mean())
-    if isinstance(loss, ResidualLoss):
-        origin = problem.start
-        y = y - rows.phi @ origin
-        zoom = _zoom(problem, loss, origin, y, w)
-        y, unit, loss = y / zoom, unit * zoom**loss.degree, loss.rescaled(zoom)
+    rows, origin, rules = problem.design.whole, problem.start, problem.inequalities
+    w, unit = rows.w / rows.w.mean(), float(rows.w.mean())
+    paid = None if (rules @ origin < 0).any() else problem.paid(origin) / unit
+    loss, scores, y, zoom = problem.loss.magnified(rows.phi @ origin, rows.y, w, paid)
+    unit *= zoom**loss.degree
     directions = problem.whitening.matrix * np.sqrt(loss.squared_weights(rows.w).sum())
     step = cp.Variable((directions.shape[1], *origin.shape[1:]))
     alpha = origin + zoom * directions @ step
-    objective = loss.formulate(rows.phi @ directions @ step, y, w)
-    if problem.weights.any():
-        objective += problem.penalty.expression(alpha, problem.weights / unit)
-    rules = [problem.inequalities / zoom @ alpha >= 0] if len(problem.inequalities) else []
-    return cp.Problem(cp.Minimize(objective), rules), alpha, unit
-
-
-def _zoom(problem: Problem, loss: ResidualLoss, origin: Floats, r: Floats, w: Floats) -> float:
-    """The size of residual at which the objective is as large as it is at the first fit."""
-    if (problem.inequalities @ origin < 0).any():
-        return 1.0
-    penalty = problem.penalty.value(origin, problem.weights) / problem.design.whole.w.mean()
-    zeros = np.zeros_like(r)
-    share = (loss.total(zeros, r, w) + penalty) / loss.total(zeros, zeros + 1, w)
-    return float(share ** (1 / loss.degree)) or 1.0
+    objective = loss.formulate(scores + rows.phi @ directions @ step, y, w)
+    if problem.diagonal.any():
+        objective += problem.penalty.expression(alpha, problem.diagonal / unit)
+    constraints = [rules / zoom @ alpha >= 0] if len(rules) else []
+    return cp.Problem(cp.Minimize(objective), constraints), alpha, unit

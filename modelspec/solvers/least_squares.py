@@ -2,12 +2,16 @@
 
 from functools import partial
 
-from modelspec.arrays import Floats
-from modelspec.objective.losses import L2, Loss
+from modelspec.core.arrays import Floats
+from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
 from modelspec.solvers.solver import Answer, Solver
+
+WELL_CONDITIONED = 1e8  # the normal equations then keep half of the digits
+CANCELLED = 1e-7  # of Σy²: the moments give a smaller sum of squares too few digits for the gap
+REFINEMENTS = 3  # each gains several digits
 
 
 class LeastSquares(Solver, kind="least_squares"):
@@ -16,25 +20,26 @@ class LeastSquares(Solver, kind="least_squares"):
     preference = 10
 
     def objection(self, loss: Loss, penalty: Penalty) -> str | None:
-        return super().objection(loss, penalty) if isinstance(loss, L2) else "it solves L2 alone"
+        return super().objection(loss, penalty) if loss.is_squared else "it solves L2 alone"
 
     def minimise(self, problem: Problem) -> Answer:
         if len(problem.kinks):
             return _with_kinks(problem)
         whitening, moments = problem.whitening, problem.design.moments
         alpha = whitening.least_squares
-        if problem.ridge.any() and whitening.condition < 1e8:
-            pull = moments.cross - moments.gram @ alpha
-            return _newton_step(problem, alpha, moments.squared_error(alpha), pull)
+        error = moments.squared_error(alpha)
+        is_accurate = whitening.condition < WELL_CONDITIONED and error > CANCELLED * moments.square
+        if problem.ridge.any() and is_accurate:
+            return _newton_step(problem, alpha, error, moments.cross - moments.gram @ alpha)
         # True residuals win back the digits that the Gram matrix lost.
-        for _ in range(1 if whitening.condition < 1e7 else 3):
+        for _ in range(1 if whitening.condition < WELL_CONDITIONED / 10 else REFINEMENTS):
             answer = _newton_step(problem, alpha, *problem.design.reduce(partial(_misfit, alpha)))
             alpha = answer.alpha
         return answer
 
 
 def _misfit(alpha: Floats, block: Block) -> tuple[float, Floats]:
-    r = block.y - block.phi @ alpha
+    r = block.residuals(alpha)
     weighted = block.w * r
     return float(weighted @ r), weighted @ block.phi
 
@@ -53,5 +58,5 @@ def _with_kinks(problem: Problem) -> Answer:
         2 * (moments.gram @ origin - moments.cross) @ directions,
         moments.squared_error(origin),
     )
-    step, bound = programme.minimise(stake=0.01 * moments.square, reach=0.1)
+    step, bound = programme.minimise(0.01 * moments.square, margin=0.1)
     return Answer(problem.moved(origin, step), bound)

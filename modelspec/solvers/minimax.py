@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers
+from modelspec.core.arrays import Floats, Integers
 from modelspec.data.rows import lottery
-from modelspec.objective.losses import Linf, Loss
+from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
@@ -18,7 +18,7 @@ from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
 from modelspec.solvers.solver import Answer, Solver
 
 MAX_ROUNDS = 100
-ROUGH = 1e-3
+ROUGH = 1e-3  # a gap that is enough to find the next violated rows
 
 
 class WorkingSet(Solver, kind="working_set"):
@@ -27,7 +27,7 @@ class WorkingSet(Solver, kind="working_set"):
     preference = 10
 
     def objection(self, loss: Loss, penalty: Penalty) -> str | None:
-        return super().objection(loss, penalty) if isinstance(loss, Linf) else "it solves L∞ alone"
+        return super().objection(loss, penalty) if loss.is_worst_case else "it solves L∞ alone"
 
     def minimise(self, problem: Problem) -> Answer:
         design, alpha = problem.design, problem.start
@@ -37,8 +37,8 @@ class WorkingSet(Solver, kind="working_set"):
         spread = sample[:: max(1, len(sample) // (2 * design.size))]
         if design.count <= 2 * batch + 100:
             spread = design.whole
-        # Both sides of some ordinary rows keep the first rounds bounded.
-        rows = Block.join([spread, _flipped(spread, -np.ones(len(spread)))])
+        # A negative weight bounds the other side. Both sides of some rows keep each round bounded.
+        rows = Block.join([spread, spread.but(w=-spread.w)])
         if len(spread) == design.count:
             return _solve(problem, alpha, rows, problem.precision)
         answer, level, precision = Answer(alpha, -np.inf), 0.0, ROUGH
@@ -51,13 +51,13 @@ class WorkingSet(Solver, kind="working_set"):
             precision = ROUGH if len(worst) > design.size / 2 else problem.precision
             rows = Block.join([rows, worst])
             answer = _solve(problem, alpha, rows, precision)
-            level = float((rows.w * (rows.y - rows.phi @ answer.alpha)).max())
+            level = float((rows.w * rows.residuals(answer.alpha)).max())
         return answer
 
 
 def _solve(problem: Problem, origin: Floats, rows: Block, precision: float) -> Answer:
     """Minimise t + penalty, with w r ≤ t for each row. The last variable is t − `top`."""
-    errors = rows.w * (rows.y - rows.phi @ origin)
+    errors = rows.w * rows.residuals(origin)
     top, count = float(errors.max()) or 1.0, len(rows)
     rest = problem.around(origin)
     limits = np.ones((count, len(rest.linear) + 1), order="F")
@@ -70,17 +70,13 @@ def _solve(problem: Problem, origin: Floats, rows: Block, precision: float) -> A
         Kinks(np.pad(others.rows, ((0, 0), (0, 1))), others.offsets, others.low, others.high)
         + Kinks(limits, errors - top, np.zeros(count), np.full(count, FORBIDDEN)),
     )
-    step, bound = programme.minimise(stake=top / 2, reach=top / 4, precision=precision)
+    step, bound = programme.minimise(top / 2, margin=top / 4, precision=precision)
     return Answer(problem.moved(origin, step[:-1]), bound)
 
 
-def _flipped(rows: Block, signs: Floats) -> Block:
-    return Block(rows.phi * signs[:, None], rows.y * signs, rows.w, rows.index)
-
-
 def _violators(alpha: Floats, level: float, most: int, block: Block) -> tuple[Block, Floats]:
-    """Rows whose error exceeds the level, each turned so that its residual is positive."""
-    r = block.y - block.phi @ alpha
+    """Rows whose error exceeds the level, each with the sign of its residual in its weight."""
+    r = block.residuals(alpha)
     excess = block.w * (np.abs(r) - 1e-15) - level
     places = np.flatnonzero(excess > 0)
     urgency = excess[places]
@@ -89,7 +85,7 @@ def _violators(alpha: Floats, level: float, most: int, block: Block) -> tuple[Bl
         urgency = urgency * lottery(block.index[places], 0)
     chosen = _top(urgency, most)
     places = places[chosen]
-    return _flipped(block[places], np.sign(r[places])), urgency[chosen]
+    return block[places].but(w=block.w[places] * np.sign(r[places])), urgency[chosen]
 
 
 def _worst(

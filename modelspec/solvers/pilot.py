@@ -6,34 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.solvers.design import Block, Design, gram
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.solvers.design import Block, Design
+from modelspec.solvers.operator import Operator
 from modelspec.solvers.problem import Problem
-from modelspec.solvers.whitening import inverse_root
 
 MAX_STEPS = 20
 MAX_FULL_STEPS = 4
-LEAST_DAMPING = 0.02
+LEAST_DAMPING = 0.02  # of the mean curvature
 UPHILL = 1e-3  # a smaller rise comes from the smoothing, not from overshooting
-PROBE_ROWS = 3_000
-SKETCH = 12  # random directions, which measure a row's reach well enough
+PROBE_ROWS = 3_000  # enough for a quantile of the residuals
+SKETCH = 12  # random directions, which measure a row's standard error well enough
 
 
 @dataclass(frozen=True)
 class Pilot:
     """Rows within `radius` of it may still change sides.
 
-    A residual is measured against how far the fit can move at its row, |φ `doubt`|, which is large
+    A residual is measured against the fit's standard error at its row, |φ `root`|, which is large
     for rare categories and where the noise is wide.
     """
 
     alpha: Floats
-    doubt: Floats
+    root: Floats
     radius: float = 0.0
 
-    def distances(self, phi: Floats, r: Floats) -> Floats:
-        moves = self.doubt.T @ phi.T
-        return np.asarray(np.abs(r) / np.sqrt(np.einsum("ij,ij->j", moves, moves) + 1e-300))
+    def distances(self, phi: Operator, r: Floats) -> Floats:
+        return np.asarray(np.abs(r) / np.sqrt(squared_lengths(phi @ self.root) + 1e-300))
 
 
 def find_pilot(problem: Problem, near_count: int) -> Pilot:
@@ -45,13 +45,12 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     alpha, hessian, moved = _descend(problem, sample, probe, problem.start, np.inf, MAX_STEPS)
     if sample is not design:
         alpha, hessian, _ = _descend(problem, design, probe, alpha, moved, MAX_FULL_STEPS)
-    root = inverse_root(hessian, np.sqrt(hessian.diagonal()))
-    doubt = problem.directions if root is None else problem.directions @ root
-    if doubt.shape[1] > 2 * SKETCH:
-        doubt = doubt @ np.random.default_rng(0).standard_normal((doubt.shape[1], SKETCH))
-    pilot = Pilot(alpha, doubt)
-    distances = pilot.distances(probe.phi, probe.y - probe.phi @ alpha)
-    return Pilot(alpha, pilot.doubt, _quantile(distances, share))
+    root = problem.directions @ inverse_root(cholesky(hessian))
+    if root.shape[1] > 2 * SKETCH:
+        root = root @ np.random.default_rng(0).standard_normal((root.shape[1], SKETCH))
+    pilot = Pilot(alpha, root)
+    distances = pilot.distances(probe.phi, probe.residuals(alpha))
+    return Pilot(alpha, pilot.root, _quantile(distances, share))
 
 
 def _descend(
@@ -66,11 +65,11 @@ def _descend(
     narrowest = min(0.5, 2 * np.sqrt(design.size / design.count))
     best, lowest, damping = alpha, np.inf, LEAST_DAMPING
     for count in range(steps):
-        sizes = np.abs(probe.y - probe.phi @ alpha)
+        sizes = np.abs(probe.residuals(alpha))
         final, widest = _quantile(sizes, narrowest), _quantile(sizes, max(0.4, narrowest))
         band = max(min(3 * moved, widest), final, 1e-9)
         value, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
-        value = boost * value + problem.penalty.value(alpha, problem.weights)
+        value = boost * value + problem.paid(alpha)
         is_uphill = value > lowest * (1 + UPHILL)
         if not is_uphill:
             # The start may break the inequalities, and so be lower than any point that meets them.
@@ -90,10 +89,10 @@ def _descend(
 def _smoothed(loss: Any, alpha: Floats, band: float, block: Block) -> tuple[float, Floats, Floats]:
     """The true loss, and the smoothed one's downhill gradient and Hessian."""
     low, high = loss.slopes(block.y)
-    r = block.y - block.phi @ alpha
+    r = block.residuals(alpha)
     slopes = low + (high - low) * np.clip(r / (2 * band) + 0.5, 0, 1)
     inside = np.flatnonzero(np.abs(r) <= band)
-    inner = gram(block.phi.T.take(inside, axis=1).T, block.w[inside])
+    inner = block.phi[inside].gram(block.w[inside])
     value = block.w @ np.maximum(low * r, high * r)
     return float(value), (block.w * slopes) @ block.phi, inner * (np.mean(high - low) / (2 * band))
 

@@ -6,27 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.objective.losses import Loss, ResidualLoss
-from modelspec.objective.penalties import Lasso, Penalty, Quadratic
+from modelspec.core.arrays import Floats
+from modelspec.objective.losses import Loss
+from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Design
 from modelspec.solvers.programme import FORBIDDEN, PRECISION, Kinks, Programme
 from modelspec.solvers.whitening import Whitening, whiten
 
+# A lasso or a constraint decides the directions that the data leaves open. A ridge of this share of
+# a column's squares keeps those directions in the whitening, and hardly changes the others.
+STAND_IN_RIDGE = 1e-3
+
 
 @dataclass(frozen=True)
 class Problem:
-    """α is shaped (p,), or (p, width) when the width is above 1.
+    """`null` is the constant model's α, shaped (p,), or (p, width) for several columns of scores.
 
-    `guess` is a warm start, and `precision` the relative gap at which a solver may stop.
+    `diagonal` is the penalty's. `guess` is a warm start, and `precision` the relative gap at which
+    a solver may stop.
     """
 
     design: Design
     loss: Loss
     penalty: Penalty
-    weights: Floats
+    diagonal: Floats
     inequalities: Floats
-    width: int = 1
+    null: Floats
     guess: Floats | None = None
     precision: float = PRECISION
 
@@ -34,52 +39,56 @@ class Problem:
         return replace(self, **changes)
 
     @property
-    def zeros(self) -> Floats:
-        return np.zeros((self.design.size, self.width) if self.width > 1 else self.design.size)
+    def width(self) -> int:
+        return self.null.size // len(self.null)
 
     @property
     def ridge(self) -> Floats:
-        return self.weights * isinstance(self.penalty, Quadratic)
+        return self.diagonal * self.penalty.is_quadratic
+
+    def paid(self, alpha: Floats) -> float:
+        return self.penalty.value(alpha, self.diagonal)
 
     def objectives(self, *alphas: Floats) -> list[float]:
-        """At each α, in one pass. At `zeros` it is the constant model's."""
+        """At each α, in one pass."""
         losses = self.design.totals(self.loss, *alphas).tolist()
-        return [
-            v + self.penalty.value(a, self.weights) for v, a in zip(losses, alphas, strict=True)
-        ]
+        return [loss + self.paid(alpha) for loss, alpha in zip(losses, alphas, strict=True)]
 
     @cached_property
     def kinks(self) -> Kinks:
         """The lasso and the inequalities, as piecewise linear rows in α."""
         size, hard = self.design.size, len(self.inequalities)
-        lassoed = np.flatnonzero(self.weights * isinstance(self.penalty, Lasso))
+        lassoed = np.flatnonzero(self.diagonal * self.penalty.is_sparse)
         units = np.zeros((len(lassoed), size))
         units[np.arange(len(lassoed)), lassoed] = 1
         return Kinks(
             np.concatenate([units, self.inequalities]),
             np.zeros(len(lassoed) + hard),
-            np.concatenate([-self.weights[lassoed], np.zeros(hard)]),
-            np.concatenate([self.weights[lassoed], np.full(hard, FORBIDDEN)]),
+            np.concatenate([-self.diagonal[lassoed], np.zeros(hard)]),
+            np.concatenate([self.diagonal[lassoed], np.full(hard, FORBIDDEN)]),
         )
 
     @cached_property
     def whitening(self) -> Whitening:
-        # A penalty that is not a ridge still decides the directions that the data leaves open.
         typical = self.design.moments.gram.diagonal().mean()
-        others = 1e-3 * typical * ((self.weights > 0) & (self.ridge == 0))
-        return whiten(self.design, self.ridge + others, self.inequalities * np.sqrt(1e-6 * typical))
+        others = STAND_IN_RIDGE * typical * ((self.diagonal > 0) & (self.ridge == 0))
+        return whiten(
+            self.design,
+            self.ridge + others,
+            self.inequalities * np.sqrt(STAND_IN_RIDGE**2 * typical),
+        )
 
     @cached_property
     def start(self) -> Floats:
         """A point near the optimum."""
         if self.guess is not None:
             return self.guess
-        if not isinstance(self.loss, ResidualLoss):
-            return self.zeros
+        if not self.loss.is_residual:
+            return self.null
         alpha = self.whitening.least_squares
-        fitted, constant = self.design.sample.totals(self.loss, alpha, self.zeros)
+        fitted, constant = self.design.sample.totals(self.loss, alpha, self.null)
         # Gross outliers or a strong penalty can leave it further off than the constant model is.
-        return alpha if fitted + self.penalty.value(alpha, self.weights) < constant else self.zeros
+        return alpha if fitted + self.paid(alpha) < constant else self.null
 
     @cached_property
     def directions(self) -> Floats:

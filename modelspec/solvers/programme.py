@@ -9,16 +9,16 @@ lowᵢ ≤ uᵢ ≤ highᵢ for each row, with Qδ + c = rowsᵀu, and any such 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
-from modelspec.arrays import Floats
-from modelspec.machine.cores import blas_for
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import cholesky, cholesky_solve, squared_lengths
+from modelspec.core.threads import blas_for
 
-FORBIDDEN = 1e40
-PRECISION = 1e-11
-IMBALANCE = 5e-8  # a degenerate optimum stalls near 1e-8; the bound allows for what is left
+FORBIDDEN = 1e40  # a slope that no optimum would pay
+PRECISION = 1e-11  # the relative gap, at which zeros and ties show clearly
+DUAL_TOLERANCE = 5e-8  # a degenerate optimum stalls near 1e-8; the bound allows for what is left
 MAX_ITERATIONS = 200
-JAMMED = 0.01
+JAMMED = 0.01  # a first step this short shows a start too close to the boundary
 _SIDES = np.array([[1.0], [-1.0]])
 
 
@@ -56,62 +56,68 @@ class Programme:
         )
 
     def minimise(
-        self, stake: float, reach: float, ceiling: float = np.inf, precision: float = PRECISION
+        self, gap: float, margin: float, ceiling: float = np.inf, precision: float = PRECISION
     ) -> tuple[Floats, float]:
         """The best δ and a lower bound on its value, which is −∞ if none was proven.
 
-        `stake` is roughly what there is to gain, and `reach` how far an inequality's r may move.
+        `gap` guesses how far δ = 0 is from optimal, and `margin` how far an inequality may move.
         The precision is relative to the value, or to `ceiling` if outliers make the value larger.
         """
         if not len(self.kinks):
-            step = -lapack.dpotrs(_factorised(self.quadratic), self.linear, lower=1)[0]
+            step = -cholesky_solve(cholesky(self.quadratic), self.linear)
             return step, self.constant + float(self.linear @ step) / 2
-        stake = max(stake, 1e-100)
+        gap = max(gap, 1e-100)
         with blas_for(len(self.linear)):
-            # A start that trusts δ = 0 too much jams at once. Then start again, trusting it less.
-            for doubt in (1, 30, 1e3, 1e6):
-                path = _Path(self, stake * doubt, reach * doubt**0.5)
+            # If the guess of the gap is far too small, the first step jams. Then try a larger one.
+            for inflation in (1, 30, 1e3, 1e6):
+                path = _Path(self, gap * inflation, margin * inflation**0.5)
                 if path.advance() > JAMMED:
                     break
-            return path.follow(stake, ceiling, precision)
+            return path.follow(gap, ceiling, precision)
 
 
 class _Path:
     """Mehrotra's predictor-corrector method.
 
-    `room` holds u − low and high − u, and `excess` the negative and positive parts of r.
-    Along the path their products are equal, and their sum, the `slack`, falls to zero.
-    `unmet` is the share of the start's infeasibility that is left.
+    `dual_slack` holds u − low and high − u, and `primal_slack` the negative and positive parts
+    of r. Along the path their products are equal, and their sum, the `complementarity`, falls to 0.
+    `infeasibility` is the share of the start's infeasibility that is left.
     """
 
-    def __init__(self, programme: Programme, stake: float, reach: float) -> None:
+    def __init__(self, programme: Programme, gap: float, margin: float) -> None:
         kinks = programme.kinks
         self.programme, self.rows = programme, np.asfortranarray(kinks.rows)
-        self.sizes = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows) / self.rows.shape[1])
+        self.sizes = np.sqrt(squared_lengths(self.rows) / self.rows.shape[1])
         self.is_linear = not programme.quadratic.any()
         self.step = np.zeros(len(programme.linear))
-        product = stake / len(kinks)
-        r = np.where(kinks.high == FORBIDDEN, np.minimum(kinks.offsets, -reach), kinks.offsets)
+        product = gap / len(kinks)
+        r = np.where(kinks.high == FORBIDDEN, np.minimum(kinks.offsets, -margin), kinks.offsets)
         width = kinks.high - kinks.low
         tilt = np.abs(r) * width / (2 * product)
         near = width / (1 + tilt + np.hypot(1, tilt))
-        self.room = np.where(r * _SIDES > 0, width - near, near)
-        self.excess = product / self.room
-        self.unmet = 1.0
+        self.dual_slack = np.where(r * _SIDES > 0, width - near, near)
+        self.primal_slack = product / self.dual_slack
+        self.infeasibility = 1.0
         self._measure()
 
-    def follow(self, stake: float, ceiling: float, precision: float) -> tuple[Floats, float]:
+    def follow(self, gap: float, ceiling: float, precision: float) -> tuple[Floats, float]:
         best, bound = self.step, -np.inf
         for _ in range(MAX_ITERATIONS):
-            target = precision * min(max(self.value, 1e-4 * stake), ceiling)
-            is_proven = self.unmet < 1e-6 and self.slack < 1e5 * target and self._is_balanced()
+            target = precision * min(max(self.value, 1e-4 * gap), ceiling)
+            is_proven = (
+                self.infeasibility < 1e-6
+                and self.complementarity < 1e5 * target
+                and self._is_dual_feasible()
+            )
             if is_proven:
                 best, bound = (
                     self.step,
-                    float(self.value - np.abs(self.imbalance) @ np.abs(self.step)),
+                    float(self.value - np.abs(self.dual_residual) @ np.abs(self.step)),
                 )
-            is_done = self.slack <= target and self.unmet < (precision if is_proven else 1e-14)
-            if is_done or not 1e-20 < self.slack / stake < 1e30:
+            is_done = self.complementarity <= target and self.infeasibility < (
+                precision if is_proven else 1e-14
+            )
+            if is_done or not 1e-20 < self.complementarity / gap < 1e30:
                 break
             self.advance()
         return (best if bound > -np.inf else self.step), bound
@@ -119,64 +125,59 @@ class _Path:
     def _measure(self) -> None:
         programme, kinks = self.programme, self.programme.kinks
         # Measured from the nearer end, a tiny u keeps its digits.
-        above, below = self.room
+        above, below = self.dual_slack
         self.u = np.where(above < below, kinks.low + above, kinks.high - below)
-        self.r, self.bend = kinks.offsets - self.rows @ self.step, programme.quadratic @ self.step
-        self.imbalance = self.u @ self.rows - self.bend - programme.linear
-        self.slack = float(np.vdot(self.room, self.excess))
-        smooth = programme.constant + self.step @ (self.bend / 2 + programme.linear)
+        self.r, self.gradient = (
+            kinks.offsets - self.rows @ self.step,
+            programme.quadratic @ self.step,
+        )
+        self.dual_residual = self.u @ self.rows - self.gradient - programme.linear
+        self.complementarity = float(np.vdot(self.dual_slack, self.primal_slack))
+        smooth = programme.constant + self.step @ (self.gradient / 2 + programme.linear)
         self.value = float(smooth + self.u @ self.r)
 
-    def _is_balanced(self) -> bool:
+    def _is_dual_feasible(self) -> bool:
         """Whether u is a dual point, but for rounding."""
-        smooth = np.abs(self.programme.linear).max() + np.abs(self.bend).max()
+        smooth = np.abs(self.programme.linear).max() + np.abs(self.gradient).max()
         return bool(
-            np.abs(self.imbalance).max() <= IMBALANCE * (np.abs(self.u) @ self.sizes + smooth)
+            np.abs(self.dual_residual).max()
+            <= DUAL_TOLERANCE * (np.abs(self.u) @ self.sizes + smooth)
         )
 
     def advance(self) -> float:
         """One step along the path. Returns the share of the infeasibility that it removes."""
-        room, excess, rows = self.room, self.excess, self.rows
-        r, imbalance, slack = self.r, self.imbalance, self.slack
-        ratio = excess / room
-        give = 1 / (ratio[0] + ratio[1])
-        rooted = rows * np.sqrt(give)[:, None]
-        factor = _factorised(rooted.T @ rooted + self.programme.quadratic)
+        dual_slack, primal_slack, rows = self.dual_slack, self.primal_slack, self.rows
+        r, dual_residual, complementarity = self.r, self.dual_residual, self.complementarity
+        ratio = primal_slack / dual_slack
+        weights = 1 / (ratio[0] + ratio[1])
+        rooted = rows * np.sqrt(weights)[:, None]
+        factor = cholesky(rooted.T @ rooted + self.programme.quadratic)
 
         def newton(pull: Floats) -> tuple[Floats, Floats]:
-            step = lapack.dpotrs(factor, imbalance + (give * pull) @ rows, lower=1)[0]
-            return step, _SIDES * (give * (pull - rows @ step))
+            step = cholesky_solve(factor, dual_residual + (weights * pull) @ rows)
+            return step, _SIDES * (weights * (pull - rows @ step))
 
-        _, d_room = newton(r)
-        d_excess = -excess - ratio * d_room
-        dual, primal = self._lengths(d_room, d_excess, 1.0)
-        reached = np.vdot(room + dual * d_room, excess + primal * d_excess) / slack
+        _, d_dual = newton(r)
+        d_primal = -primal_slack - ratio * d_dual
+        dual, primal = self._lengths(d_dual, d_primal, 1.0)
+        reached = (
+            np.vdot(dual_slack + dual * d_dual, primal_slack + primal * d_primal) / complementarity
+        )
         # After a short predictor its second-order term is no guide, and would jam the method.
-        curving = min(1, 3 * min(dual, primal)) * d_room * d_excess
-        aim = (reached**3 * slack / room.size - curving) / room
-        step, d_room = newton(r + aim[0] - aim[1])
-        d_excess = aim - excess - ratio * d_room
-        dual, primal = self._lengths(d_room, d_excess, 0.9995 if reached < 0.3 else 0.97)
-        self.room = room + dual * d_room
-        self.excess = excess + primal * d_excess
+        curving = min(1, 3 * min(dual, primal)) * d_dual * d_primal
+        aim = (reached**3 * complementarity / dual_slack.size - curving) / dual_slack
+        step, d_dual = newton(r + aim[0] - aim[1])
+        d_primal = aim - primal_slack - ratio * d_dual
+        dual, primal = self._lengths(d_dual, d_primal, 0.9995 if reached < 0.3 else 0.97)
+        self.dual_slack = dual_slack + dual * d_dual
+        self.primal_slack = primal_slack + primal * d_primal
         self.step = self.step + primal * step
-        self.unmet *= 1 - min(dual, primal)
+        self.infeasibility *= 1 - min(dual, primal)
         self._measure()
         return min(dual, primal)
 
-    def _lengths(self, d_room: Floats, d_excess: Floats, share: float) -> tuple[float, float]:
+    def _lengths(self, d_dual: Floats, d_primal: Floats, share: float) -> tuple[float, float]:
         """The longest steps that keep all positive. A quadratic ties the two together."""
-        dual = share / max(-float((d_room / self.room).min()), share)
-        primal = share / max(-float((d_excess / self.excess).min()), share)
+        dual = share / max(-float((d_dual / self.dual_slack).min()), share)
+        primal = share / max(-float((d_primal / self.primal_slack).min()), share)
         return (dual, primal) if self.is_linear else (min(dual, primal),) * 2
-
-
-def _factorised(matrix: Floats) -> Floats:
-    """Cholesky's factor. A degenerate optimum makes the matrix singular, so it may be nudged."""
-    nudge = 1e-15
-    factor, failed = lapack.dpotrf(matrix, lower=1, clean=0)
-    while failed and nudge < 1:
-        diagonal = matrix.diagonal() + 1e-10 * matrix.diagonal().max() + 1e-300
-        factor, failed = lapack.dpotrf(matrix + np.diag(nudge * diagonal), lower=1, clean=0)
-        nudge *= 30
-    return np.asarray(factor)

@@ -6,17 +6,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.errors import ConfigError, SolverError
-from modelspec.objective.losses import L2, Loss, ResidualLoss
-from modelspec.objective.penalties import Lasso, Penalty, Quadratic
-from modelspec.registry import GROUPS, Component
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, SolverError
+from modelspec.core.registry import GROUPS, Component
+from modelspec.objective.losses import Loss
+from modelspec.objective.penalties import Penalty
 from modelspec.solvers.problem import Problem
 
-LARGEST_GAP = 1e-6
-ROUGH_GAP = 1e-3
-GAP_FLOOR = 1e-6  # of the constant model's objective
-LASSO_ZERO = 1e-8
+LARGEST_GAP = 1e-6  # far below any difference that data can show
+ROUGH_GAP = 1e-3  # enough to compare two fits
+GAP_FLOOR = 1e-6  # of the constant model's objective, so that an exact fit has a gap too
+EXACT = 1e-13  # of Σy²: the rounding in a sum of squares from the moments
+ZERO = 1e-8  # an interior point method leaves a lasso's zeros below this
+INFEASIBLE = 1e-6  # how far a constraint on the scaled target may be missed
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Solver(Component, group="solver"):
 
     def objection(self, loss: Loss, penalty: Penalty) -> str | None:
         """Why it cannot solve this, if it cannot."""
-        if not isinstance(penalty, Quadratic | Lasso):
+        if not (penalty.is_quadratic or penalty.is_sparse):
             return f"it does not take penalty={penalty.kind}"
         return None
 
@@ -71,30 +73,31 @@ class Solver(Component, group="solver"):
         """No loss is below zero, so a fit with no residual is optimal, and needs no search."""
         moments, whitening = problem.design.moments, problem.whitening
         if whitening.rank == 0:
-            return self._checked(problem, Answer(problem.zeros, np.inf))
-        if not isinstance(problem.loss, ResidualLoss):
-            return None
-        if moments.square > 0 and (
-            isinstance(problem.loss, L2)
-            or moments.squared_error(whitening.least_squares) > 1e-13 * moments.square
-        ):
+            return self._checked(problem, Answer(problem.null, *problem.objectives(problem.null)))
+        misfit = moments.squared_error(whitening.least_squares)
+        is_exact = misfit <= EXACT * moments.square and not problem.loss.is_squared
+        if not problem.loss.is_residual or not (is_exact or moments.square == 0):
             return None
         solution = self._checked(problem, Answer(whitening.least_squares, 0.0))
         return solution if solution.gap <= LARGEST_GAP / 100 else None
 
     def _checked(self, problem: Problem, answer: Answer) -> Solution:
+        """The optimum lies between the bound and the objective of any feasible α.
+
+        So the gap counts in both directions: a bound above the objective is a wrong proof.
+        """
         alpha, rules = answer.alpha, problem.inequalities
         if not np.isfinite(alpha).all():
             return Solution(alpha, np.inf, np.inf, self.kind)
         if len(rules) and (shortfall := np.maximum(-rules @ alpha, 0)).any():
             alpha = alpha + np.linalg.lstsq(rules, 2 * shortfall)[0]
-        if isinstance(problem.penalty, Lasso):
-            is_zero = (np.abs(alpha.T) < LASSO_ZERO) & (problem.weights > 0)
-            alpha = np.where(is_zero.T, 0, alpha)
-        objective, constant = problem.objectives(alpha, problem.zeros)
-        excess = max(objective - max(answer.bound, 0), 0)
-        gap = excess and excess / max(objective, GAP_FLOOR * constant)
-        return Solution(alpha, objective, gap, self.kind)
+        if problem.penalty.is_sparse:
+            alpha = np.where(((np.abs(alpha.T) < ZERO) & (problem.diagonal > 0)).T, 0, alpha)
+        objective, constant = problem.objectives(alpha, problem.null)
+        distance = abs(objective - max(answer.bound, 0))
+        gap = distance and distance / (max(objective, GAP_FLOOR * constant) or 1.0)
+        is_feasible = (rules @ alpha >= -INFEASIBLE * max(1, np.abs(alpha).max())).all()
+        return Solution(alpha, objective, gap if is_feasible else np.inf, self.kind)
 
 
 class Automatic(Solver, kind="auto"):

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
 
-from modelspec.arrays import Floats
-from modelspec.machine.cores import blas_for
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import exact_cholesky, inverse_root, squared_lengths
+from modelspec.core.threads import blas_for
 from modelspec.objective.losses import Loss
 from modelspec.solvers.design import Block, Design
 
-REDUNDANT = 1e-11  # a singular value, relative to the largest
+REDUNDANT = 1e-11  # of the largest singular value: rounding in the columns makes those below it
+SMALLEST_COLUMN = 1e-8  # of the largest squares, so that a column of rounding is not scaled up
+SAFE = 1e10  # the condition up to which Cholesky and refinement find every digit
+SAFE_WITH_RIDGE = 1e13  # a penalty's weakest directions hardly move the fit
 
 
 @dataclass(frozen=True)
@@ -34,29 +37,15 @@ def whiten(design: Design, ridge: Floats, extra: Floats) -> Whitening:
     """By Cholesky from the Gram matrix where that is safe, and else by QR in one more pass."""
     moments = design.moments
     with blas_for(design.size):
-        hessian = moments.gram + extra.T @ extra if len(extra) else moments.gram.copy()
-        diagonal = hessian.diagonal() + ridge
-        # The floor keeps a column that is zero but for rounding from being scaled up into noise.
-        scale = np.sqrt(np.maximum(diagonal, 1e-8 * moments.gram.diagonal().max()) + 1e-300)
-        np.fill_diagonal(hessian, diagonal)
-        inverse = inverse_root(hessian, scale)
-        if inverse is not None:
-            condition = float(np.einsum("ij,ij->i", inverse, inverse) @ scale**2)
-            if condition < (1e13 if ridge.any() else 1e10):
-                return Whitening(inverse, condition, inverse @ (moments.cross @ inverse))
+        hessian = moments.gram + extra.T @ extra if len(extra) else moments.gram
+        floor = SMALLEST_COLUMN * moments.gram.diagonal().max()
+        scale = np.sqrt(np.maximum(hessian.diagonal() + ridge, floor) + 1e-300)
+        if (lower := exact_cholesky(hessian, ridge)) is not None:
+            root = inverse_root(lower)
+            condition = float(squared_lengths(root) @ scale**2)
+            if condition < (SAFE_WITH_RIDGE if ridge.any() else SAFE):
+                return Whitening(root, condition, root @ (moments.cross @ root))
         return _by_rotation(design, np.vstack([np.diag(np.sqrt(ridge))[ridge > 0], extra]), scale)
-
-
-def inverse_root(hessian: Floats, scale: Floats) -> Floats | None:
-    """The upper triangular W with W Wᵀ = H⁻¹, or None if H is singular. It overwrites H."""
-    hessian /= scale
-    hessian /= scale[:, None]
-    root, failed = lapack.dpotrf(hessian.T, lower=1, overwrite_a=1)
-    if failed:
-        return None
-    inverse: Floats = lapack.dtrtri(root, lower=1, overwrite_c=1)[0].T
-    inverse /= scale[:, None]
-    return inverse
 
 
 def _by_rotation(design: Design, extra: Floats, scale: Floats) -> Whitening:
@@ -70,7 +59,7 @@ def _by_rotation(design: Design, extra: Floats, scale: Floats) -> Whitening:
 
 def _triangle(loss: Loss, block: Block) -> Floats:
     roots = np.sqrt(loss.squared_weights(block.w))[:, None]
-    return _stacked(np.column_stack([block.phi, block.y]) * roots)
+    return _stacked(np.column_stack([block.phi.dense(), block.y]) * roots)
 
 
 def _stacked(*matrices: Floats) -> Floats:

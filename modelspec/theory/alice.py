@@ -8,8 +8,9 @@ the target. So the variance alone may choose γ.
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.arrays import Floats, Integers
-from modelspec.theory.criteria import covariance_root, squared_lengths
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.linalg import squared_lengths
+from modelspec.theory.criteria import covariance_root
 from modelspec.theory.space import Space
 
 POWERS = np.linspace(0, 1, 21)

@@ -13,18 +13,17 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from modelspec.arrays import Floats
-from modelspec.bases.expansion import Expansion
-from modelspec.errors import ConfigError
-from modelspec.fitting.learning import Fitted, expand, training_of
-from modelspec.fitting.selection import select
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Record
+from modelspec.fitting.candidates import open_choices
+from modelspec.fitting.learning import Estimate, expand, training_of
+from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.objective.losses import L2, ResidualLoss
-from modelspec.objective.penalties import Quadratic
-from modelspec.registry import Record
+from modelspec.terms.expansion import Expansion
+from modelspec.theory.experiment import Experiment
 from modelspec.theory.matrices import design_at, determines, second_moment, whitening_of
 from modelspec.theory.simulation import simulated_errors, split
-from modelspec.theory.situation import Situation
 
 ESTIMATES = ("expected_error", "bias2", "variance")
 QUANTITIES = (
@@ -78,8 +77,8 @@ class Analysis:
     @property
     def is_unbiased(self) -> bool:
         """Under Monte Carlo: whether no bias stands out from the simulation's own noise."""
-        doubt = EVIDENT * self.standard_errors.get("bias2", 0.0) * bool(self.repeats)
-        return self.is_realizable and self.bias2 <= self.negligible + doubt
+        chance = EVIDENT * self.standard_errors.get("bias2", 0.0) * bool(self.repeats)
+        return self.is_realizable and self.bias2 <= self.negligible + chance
 
     @property
     def efficiency(self) -> float | None:
@@ -92,40 +91,42 @@ class Analysis:
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        doubts = {f"{name}_se": value for name, value in self.standard_errors.items()}
-        return {name: getattr(self, name) for name in QUANTITIES} | doubts
+        standard_errors = {f"{name}_se": value for name, value in self.standard_errors.items()}
+        return {name: getattr(self, name) for name in QUANTITIES} | standard_errors
 
 
 def analyse(
-    spec: Specification, situation: Situation, how: Method, random: Generator | None = None
+    spec: Specification, experiment: Experiment, how: Method, random: Generator | None = None
 ) -> Analysis:
     """A basis that learns from the targets gives U, A and the bound as one draw shaped it."""
-    if not isinstance(spec.loss, ResidualLoss):
+    if spec.loss.has_classes:
         raise ConfigError(f"loss={spec.loss.kind}: an analysis is of a regression, not of classes.")
     random = random or np.random.default_rng([spec.seed, 2])
-    rows, truth, noise = situation.rows, situation.test_y, situation.noise
-    examples = situation.observed(noise.draw(random, len(rows)), spec.seed)
-    fitted = select(spec, situation.schema, examples)
-    expansion = fitted.expansion
-    phi, test = design_at(expansion, rows.x), design_at(expansion, situation.test_x)
+    rows, truth, noise = experiment.rows, experiment.test_y, experiment.noise
+    examples = experiment.observed(noise.draw(random, len(rows)), spec.seed)
+    estimate = select(spec, experiment.schema, examples)
+    expansion = estimate.expansion
+    phi, test = design_at(expansion, rows.x), design_at(expansion, experiment.test_x)
 
     learning, repeats = None, 0
-    doubts: dict[str, float] = {}
-    if _is_linear(spec, situation, fitted, phi):
-        root = fitted.solved[0].tuned.problem.whitening.matrix
+    standard_errors: dict[str, float] = {}
+    if _is_linear(spec, experiment, estimate, phi):
+        root = estimate.solved[0].problem.whitening.matrix
         whitened = (phi @ root).T * rows.w  # L = W · this; it keeps the trace well conditioned
         learning = root @ whitened
         bias2 = _mean_square(test @ (root @ (whitened @ rows.y)) - truth)
         variance = noise.variance * float(np.sum(second_moment(test @ root) @ whitened * whitened))
     if learning is None or how.method == "monte_carlo":
         repeats = how.repeats if noise.variance else FEWEST_REPEATS
-        bias2, variance, doubts = split(simulated_errors(spec, situation, repeats, random))
+        bias2, variance, standard_errors = split(
+            simulated_errors(spec, experiment, repeats, random)
+        )
     return Analysis(
         bias2,
         variance,
         approximation_error=_mean_square(test @ whitening_of(test, truth).least_squares - truth),
         cramer_rao=_cramer_rao(phi, test, noise.variance),
-        standard_errors=doubts,
+        standard_errors=standard_errors,
         repeats=repeats,
         negligible=1e-16 * float(truth.var()) + 1e-24 * _mean_square(truth),
         U=second_moment(test),
@@ -142,7 +143,7 @@ def averaged(analyses: Sequence[Analysis]) -> Analysis:
     def mean(name: str) -> float:
         return float(np.mean([getattr(analysis, name) for analysis in analyses]))
 
-    def doubt(name: str) -> float:
+    def standard_error(name: str) -> float:
         values = [getattr(analysis, name) for analysis in analyses]
         return float(np.std(values, ddof=1) / np.sqrt(len(values)))
 
@@ -153,20 +154,22 @@ def averaged(analyses: Sequence[Analysis]) -> Analysis:
         variance=mean("variance"),
         approximation_error=mean("approximation_error"),
         cramer_rao=mean("cramer_rao") if has_bound else None,
-        standard_errors={name: doubt(name) for name in ESTIMATES},
+        standard_errors={name: standard_error(name) for name in ESTIMATES},
     )
 
 
-def _is_linear(spec: Specification, situation: Situation, fitted: Fitted, phi: Floats) -> bool:
+def _is_linear(
+    spec: Specification, experiment: Experiment, estimate: Estimate, phi: Floats
+) -> bool:
     """Least squares under a fixed ridge, on a basis that other targets leave as it is."""
-    if not (isinstance(spec.loss.simplest(), L2) and isinstance(spec.penalty, Quadratic)):
+    if not (spec.loss.simplest().is_squared and spec.penalty.is_quadratic):
         return False
-    is_tuned = np.isnan(spec.penalty.given(spec.penalty.parts(fitted.expansion))).any()
-    if is_tuned or spec.constraints or spec.basis.has_choices:
+    is_tuned = np.isnan(spec.penalty.given(spec.penalty.parts(estimate.expansion))).any()
+    if is_tuned or spec.constraints or open_choices(spec):
         return False
-    rows = situation.rows
+    rows = experiment.rows
     unrelated = np.random.default_rng(0).standard_normal(len(rows)) - rows.y
-    training = training_of(spec, situation.schema, situation.observed(unrelated, spec.seed))
+    training = training_of(spec, experiment.schema, experiment.observed(unrelated, spec.seed))
     return np.array_equal(expand(spec, *training)[1].design(rows.x), phi)
 
 

@@ -9,23 +9,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.solvers.whitening import inverse_root
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import exact_cholesky, inverse_root
 
 SINGULAR = 1e13  # the trace of M⁻¹, in coordinates where an average design has M = I
 
 
 def covariance_root(information: Floats) -> Floats | None:
     """The triangular R with R Rᵀ = M⁻¹, or None if M is singular."""
-    root = inverse_root(information.copy(), np.ones(len(information)))
+    root = None if (lower := exact_cholesky(information)) is None else inverse_root(lower)
     return root if root is not None and np.abs(root).max() ** 2 < SINGULAR else None
 
 
-def squared_lengths(rows: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
-
-
-class Criterion(ABC):
+class Optimality(ABC):
     pace: ClassVar[float]
     """The power of the sensitivities at which a multiplicative step is known to descend."""
 
@@ -42,7 +38,7 @@ class Criterion(ABC):
         """F with F Fᵀ = −∂ log value / ∂M: a little weight on z gains in proportion to ‖zᵀF‖²."""
 
 
-class Determinant(Criterion):
+class Determinant(Optimality):
     """det(M)^(−1/p): the size of the coefficients' confidence ellipsoid."""
 
     pace = 1.0
@@ -55,7 +51,7 @@ class Determinant(Criterion):
 
 
 @dataclass(frozen=True)
-class Trace(Criterion):
+class Trace(Optimality):
     """tr(B M⁻¹) with B = C Cᵀ: the summed variance of the quantities Cᵀα."""
 
     factor: Floats

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import qr
 
-from modelspec.arrays import Floats, Integers
-from modelspec.machine.progress import progress
-from modelspec.theory.criteria import Criterion, Trace, covariance_root, squared_lengths
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.linalg import squared_lengths
+from modelspec.core.progress import progress
+from modelspec.theory.criteria import Optimality, Trace, covariance_root
 from modelspec.theory.relaxation import TOLERANCE, Relaxed
 from modelspec.theory.space import Space
 
@@ -25,7 +26,7 @@ LEAST_GAIN = 1e-9
 WEAK = 1e-3  # a direction's known information, relative to an average design's
 
 
-def exchange(space: Space, criterion: Criterion, relaxed: Relaxed, random: Generator) -> Integers:
+def exchange(space: Space, criterion: Optimality, relaxed: Relaxed, random: Generator) -> Integers:
     """The best of several starts on a shortlist, and then polished against every candidate."""
     everyone = np.arange(len(space.candidates))
     shortlist = np.union1d(relaxed.support, random.permutation(everyone)[:SHORTLIST])
@@ -60,7 +61,7 @@ def _rounded(space: Space, relaxed: Relaxed, random: Generator) -> Integers:
 
 
 def _descended(
-    space: Space, criterion: Criterion, rows: Integers, pool: Integers, sweeps: int
+    space: Space, criterion: Optimality, rows: Integers, pool: Integers, sweeps: int
 ) -> Integers:
     """Each sweep starts from a fresh M⁻¹, so that rounding cannot build up."""
     pool = np.union1d(pool, rows)
@@ -85,7 +86,7 @@ def _descended(
 class _Swaps:
     """V, and d(z, z) and a(z, z) for each candidate, kept current by rank-one updates."""
 
-    def __init__(self, z: Floats, root: Floats, criterion: Criterion) -> None:
+    def __init__(self, z: Floats, root: Floats, criterion: Optimality) -> None:
         self.z, self.covariance, self.d = z, root @ root.T, squared_lengths(z @ root)
         self.b: Floats | None = None
         if isinstance(criterion, Trace):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, DataError
 from modelspec.data.dataset import Missing, Needs
-from modelspec.data.frames import Column, Frame, as_frame, match_name
 from modelspec.data.given import dataset_from
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Schema, Variable
-from modelspec.errors import ConfigError, DataError
+from modelspec.tables.frames import Column, Frame, as_frame, match_name
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Inputs:
 
 def unmeasured(x: Floats) -> Rows:
     index = np.arange(len(x))
-    return Rows(np.asfortranarray(x), np.zeros(len(x)), np.ones(len(x)), index, index * 1.0)
+    return Rows(np.asfortranarray(x), np.zeros(len(x)), np.ones(len(x)), index)
 
 
 def frame_named(table: Any, names: Sequence[str] | None, argument: str) -> Frame:

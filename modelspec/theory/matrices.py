@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from modelspec.arrays import Floats
-from modelspec.bases.expansion import Expansion
-from modelspec.limits import require_memory
+from modelspec.core.arrays import Floats
+from modelspec.core.limits import require_memory
 from modelspec.objective.losses import L2
 from modelspec.solvers.design import Block, Design
+from modelspec.solvers.operator import Operator
 from modelspec.solvers.whitening import Whitening, whiten
+from modelspec.terms.expansion import Expansion
 
 
 def design_at(expansion: Expansion, x: Floats) -> Floats:
@@ -26,7 +27,7 @@ def whitening_of(
     count, size = phi.shape
     y = np.zeros(count) if y is None else y
     w = np.ones(count) if w is None else w
-    design = Design(Block(phi, y, w, np.arange(count)), L2())
+    design = Design(Block(Operator(phi), y, w, np.arange(count)), L2())
     return whiten(design, np.zeros(size) if ridge is None else ridge, np.zeros((0, size)))
 
 

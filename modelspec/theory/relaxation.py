@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.arrays import Floats, Integers
-from modelspec.theory.criteria import Criterion, covariance_root, squared_lengths
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.linalg import squared_lengths
+from modelspec.theory.criteria import Optimality, covariance_root
 from modelspec.theory.space import Space
 
 TOLERANCE = 1e-3
@@ -35,7 +36,7 @@ class Relaxed:
     bound: float
 
 
-def relax(space: Space, criterion: Criterion, random: Generator) -> Relaxed:
+def relax(space: Space, criterion: Optimality, random: Generator) -> Relaxed:
     """Balance a working set of candidates, check all the others, and take in those that gain."""
     z, n = space.candidates, space.n
     drawn = space.draw(squared_lengths(z), FIRST_SUPPORT, random)
@@ -59,7 +60,7 @@ def relax(space: Space, criterion: Criterion, random: Generator) -> Relaxed:
 
 
 def _balanced(
-    space: Space, criterion: Criterion, support: Integers, amounts: Floats
+    space: Space, criterion: Optimality, support: Integers, amounts: Floats
 ) -> tuple[Floats, Floats]:
     """Multiplicative steps: each amount grows with its gain. Also the root of the last M̃⁻¹."""
     z = space.candidates[support]

@@ -3,25 +3,25 @@
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.arrays import Floats
-from modelspec.fitting.selection import select
+from modelspec.core.arrays import Floats
+from modelspec.core.limits import require_memory
+from modelspec.core.progress import progress
+from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.limits import require_memory
-from modelspec.machine.progress import progress
-from modelspec.theory.situation import Situation
+from modelspec.theory.experiment import Experiment
 
 
 def simulated_errors(
-    spec: Specification, situation: Situation, repeats: int, random: Generator
+    spec: Specification, experiment: Experiment, repeats: int, random: Generator
 ) -> Floats:
     """Repeats × test points: f̂ − f, from the whole of a fit, tuning included, on fresh noise."""
-    shape = (repeats, len(situation.test_y))
+    shape = (repeats, len(experiment.test_y))
     require_memory(24.0 * repeats * shape[1], f"Simulating {repeats:,} fits", "Use fewer repeats.")
     errors = np.empty(shape)
     for repeat in progress(range(repeats), "Simulating"):
-        noise = situation.noise.draw(random, len(situation.rows))
-        predictor = select(spec, situation.schema, situation.observed(noise, spec.seed)).predictor
-        errors[repeat] = predictor.centre(predictor.scores(situation.test_x)) - situation.test_y
+        noise = experiment.noise.draw(random, len(experiment.rows))
+        predictor = select(spec, experiment.schema, experiment.observed(noise, spec.seed)).predictor
+        errors[repeat] = predictor.point(experiment.test_x) - experiment.test_y
     return errors
 
 
@@ -41,5 +41,7 @@ def split(errors: Floats) -> tuple[float, float, dict[str, float]]:
     variances = (spreads.sum() - spreads * count / rest) / (rest - 1)
     biases = spreads / rest**2 - 2 * leanings / rest - variances / rest
     left_out = {"bias2": biases, "variance": variances, "expected_error": biases + variances}
-    doubts = {name: float(np.std(values) * np.sqrt(rest)) for name, values in left_out.items()}
-    return max(float(bias2), 0.0), float(variance + min(bias2, 0)), doubts
+    standard_errors = {
+        name: float(np.std(values) * np.sqrt(rest)) for name, values in left_out.items()
+    }
+    return max(float(bias2), 0.0), float(variance + min(bias2, 0)), standard_errors

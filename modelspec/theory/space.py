@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.arrays import Floats, Integers
-from modelspec.bases.expansion import Expansion
-from modelspec.errors import ConfigError, DataError
-from modelspec.solvers.design import gram
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.errors import ConfigError, DataError
+from modelspec.core.linalg import gram
+from modelspec.terms.expansion import Expansion
 from modelspec.theory.criteria import Trace
 from modelspec.theory.inputs import Inputs
 from modelspec.theory.matrices import design_at, determines, whitening_of

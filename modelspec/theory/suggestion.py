@@ -7,13 +7,13 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, PositiveFloat
 
-from modelspec.arrays import Floats, Integers
-from modelspec.errors import ConfigError
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Record
 from modelspec.fitting.specification import Specification
-from modelspec.registry import Record
 from modelspec.theory.alice import alice, weighted_error
 from modelspec.theory.assumptions import assume
-from modelspec.theory.criteria import Criterion, Determinant
+from modelspec.theory.criteria import Determinant, Optimality
 from modelspec.theory.exchange import exchange
 from modelspec.theory.inputs import Inputs
 from modelspec.theory.relaxation import relax
@@ -67,7 +67,7 @@ def plan(spec: Specification, inputs: Inputs, request: Request) -> Suggestion:
     assumed = assume(spec, inputs, request.n, request.signal)
     space = Space.of(request.n, inputs, assumed.expansion, assumed.ridge)
     random, notes = np.random.default_rng([spec.seed, 3]), list(assumed.notes)
-    criteria: dict[str, Criterion] = {"d": Determinant(), "a": space.coefficients}
+    criteria: dict[str, Optimality] = {"d": Determinant(), "a": space.coefficients}
     criterion = criteria.get(request.criterion, space.error)
     relaxed = relax(space, criterion, random)
     if request.criterion == "alice":

@@ -10,11 +10,11 @@ import yaml
 from hydra.core.config_store import ConfigStore
 
 import modelspec
-from modelspec import registry
 from modelspec.app.composing import CONF, GROUP_FOLDERS, Composer
 from modelspec.app.job import Job
 from modelspec.app.planning import plan
 from modelspec.app.tracking import Tracking
+from modelspec.core import registry
 
 COMPONENTS = {
     f"{folder}/{kind}": component
@@ -53,7 +53,7 @@ def test_a_yaml_file_has_the_keys_and_the_defaults_of_its_class(option):
     fields = component.model_fields
     assert set(shown) == {"kind", *fields}
     required = {name: "???" for name, field in fields.items() if field.is_required()}
-    defaults = component.model_construct(**required).plain()
+    defaults = component.model_construct(**required).as_dict()
     if "family" in shown:
         defaults["family"] = {"kind": defaults["family"]["kind"]}
     assert shown == defaults
@@ -62,7 +62,7 @@ def test_a_yaml_file_has_the_keys_and_the_defaults_of_its_class(option):
 def test_the_root_config_has_the_defaults_of_a_job():
     (composed,) = Composer([], "config", [], sweeps=False).jobs()
     assert set(composed.config) == set(Job.model_fields)
-    assert Job.checked(composed.config).plain() == Job().plain()
+    assert Job.checked(composed.config).as_dict() == Job().as_dict()
 
 
 @pytest.mark.parametrize("study", sorted(file.stem for file in (CONF / "experiment").iterdir()))

@@ -15,7 +15,7 @@ import os
 import submitit
 
 from modelspec.data.sources import Synthetic
-from modelspec.machine.cores import own_cores
+from modelspec.core.threads import own_cores
 
 submitit.Job._results_timeout_s = 0  # its grace for slow shared disks
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from modelspec.app import pictures
-from modelspec.app.pictures.comparison import compare
+from modelspec import pictures
 from modelspec.app.tasks import fit
+from modelspec.pictures.comparison import compare
 
 SMALL = ["-m", "data.size=60"]
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import modelspec
-from modelspec.bases.kernel.evidence import Evidence, Setting
-from modelspec.bases.kernel.functions import RADIAL
-from modelspec.registry import options
+from modelspec.core.registry import options
+from modelspec.terms.radial import RADIAL
+from modelspec.tuning.evidence import Evidence, Hyperparameters
 
 EVERY_BASIS = [kind for kind in options("basis") if kind != "sum"]
 
@@ -158,11 +158,11 @@ def test_the_polynomial_kernel_spans_its_degree():
 def test_the_evidence_has_the_right_gradient(function):
     x, y = smooth(0, 40)
     logs = np.array([0.3, -0.2, -1.0, -2.0, -3.0])
-    prior = Setting(function, np.zeros(5), np.ones(5, dtype=bool), joint=1.0)
+    prior = Hyperparameters(function, np.zeros(5), np.ones(5, dtype=bool), joint=1.0)
     evidence = Evidence(x, np.zeros(2, dtype=bool), np.c_[y, y**2], np.linspace(1, 2, 40), prior)
 
     def cost(logs):
-        return evidence.cost(Setting(function, logs, prior.is_free, 1.0))
+        return evidence.cost(Hyperparameters(function, logs, prior.is_free, 1.0))
 
     differences = [(cost(logs + h)[0] - cost(logs - h)[0]) / 2e-6 for h in 1e-6 * np.eye(5)]
     assert cost(logs)[1] == pytest.approx(differences, rel=1e-5)

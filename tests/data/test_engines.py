@@ -14,16 +14,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from modelspec.api import fit_dataset
+from modelspec.api.fit import fit_dataset
+from modelspec.core.errors import ConfigError, DataError
+from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Needs
 from modelspec.data.engines import Adaptive, Dask, Memory, Stream
 from modelspec.data.engines.remote import Batch, ClusterError
 from modelspec.data.rows import BLOCK_ROWS, Rows
 from modelspec.data.sources import File, Synthetic
-from modelspec.data.tables import parquet
-from modelspec.errors import ConfigError, DataError
 from modelspec.fitting.specification import Specification
-from modelspec.machine.cores import blas_for
+from modelspec.tables import parquet
 
 ROWS = 60_000
 
@@ -189,8 +189,8 @@ def test_a_terminal_shows_progress(plain, monkeypatch):
 
 def test_auto_streams_only_what_would_crowd_the_memory(plain, monkeypatch, tmp_path):
     assert everything(Adaptive(), plain)[0].examples.blocks.runner.kind == "memory"
-    monkeypatch.setattr("modelspec.limits.ALWAYS_FITS", 0)
-    monkeypatch.setattr("modelspec.limits.free_memory", lambda: 5e6)
+    monkeypatch.setattr("modelspec.core.limits.ALWAYS_FITS", 0)
+    monkeypatch.setattr("modelspec.core.limits.free_memory", lambda: 5e6)
     assert everything(Adaptive(), plain)[0].examples.blocks.runner.kind == "stream"
     numbers(ROWS).to_csv(tmp_path / "large.csv", index=False)
     for engine in (Adaptive(), Stream()):

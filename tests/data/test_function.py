@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modelspec import ConfigError
-from modelspec.api import fit_dataset
+from modelspec.api.fit import fit_dataset
 from modelspec.app.cli import main
 from modelspec.app.report import report
 from modelspec.data.dataset import Needs
@@ -74,7 +74,7 @@ def test_relative_weights_minimise_the_relative_error(loss, power):
 def test_the_report_shows_the_relative_error(tmp_path):
     source = function("sqrt(x)", [1, 4], weights="relative")
     model = fitted(source, degree=2)
-    lines = report(model, source.load(Needs()), tmp_path).splitlines()
+    lines = report(model.assessed, source.load(Needs()), tmp_path).splitlines()
     (line,) = (line for line in lines if "largest relative" in line)
     assert f"{model.metrics['test_relative_max']:.4g}" in line
 

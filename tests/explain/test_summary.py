@@ -72,7 +72,7 @@ def test_printing_shows_held_out_errors_only_once_they_are_known(table):
     model = modelspec.fit(table, "y", basis="linear")
     assert f"RMSE {model.metrics['train_rmse']:.4g}" in str(model)
     assert "held out" not in model._repr_html_()
-    assert not model.is_assessed
+    assert model.trained.assessment is None
     assert f"RMSE {model.metrics['test_rmse']:.4g}" in repr(model).splitlines()[-1]
 
 

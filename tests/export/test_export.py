@@ -5,7 +5,7 @@ import pytest
 
 import modelspec
 from modelspec import ConfigError, DataError
-from modelspec.data.expressions import FUNCTIONS
+from modelspec.formulas.graph import FUNCTIONS
 
 LANGUAGES = pytest.mark.parametrize("suffix", [".c", ".py"])
 
@@ -173,11 +173,10 @@ def test_rounding_that_matters_is_pointed_out_and_rounding_that_ruins_is_refused
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"basis": "kernel"}, "a kernel term"),
-        ({"basis": "tensor"}, "a spline of several inputs"),
-        ({"basis": basis("additive", "rbf")}, "bumps"),
-        ({"basis": "linear", "loss": {"kind": "quantile", "tau": [0.1, 0.9]}}, "several quantiles"),
-        ({"basis": "linear", "loss": "logistic"}, "a classifier"),
+        ({"basis": "kernel"}, 'the term "kernel"'),
+        ({"basis": basis("additive", "rbf")}, 'the term "a"'),
+        ({"basis": "linear", "loss": {"kind": "quantile", "tau": [0.1, 0.9]}}, "quantiles"),
+        ({"basis": "linear", "loss": "logistic"}, "odds"),
     ],
 )
 def test_what_is_not_covered_is_refused(settings, message, tmp_path):

@@ -19,7 +19,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     # Logging and pictures take seconds, and have tests of their own.
     monkeypatch.setattr(Tracking, "log", lambda self, entry: "unlogged")
-    monkeypatch.setattr("modelspec.app.pictures.save_pictures", lambda *_: [])
+    monkeypatch.setattr("modelspec.pictures.save_pictures", lambda *_: [])
 
     def run(*arguments):
         assert main([*arguments, "report=json"]) == 0

@@ -34,7 +34,7 @@ def test_nothing_that_is_learned_sees_the_held_out_rows(monkeypatch):
         x[test.index] *= factor
         y[test.index] *= factor
         assert modelspec.fit(x, y, basis="auto", evaluation="holdout").metrics["test_rmse"]
-    assert fits[0].predictor.plain() == fits[1].predictor.plain()
+    assert fits[0].predictor.as_dict() == fits[1].predictor.as_dict()
     assert len(train) == 48
 
 

@@ -3,9 +3,9 @@ import pytest
 
 import modelspec
 from modelspec.data.given import dataset_from
-from modelspec.fitting.selection import select
+from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.validation import leave_one_out_residuals
+from modelspec.tuning.validation import leave_one_out_residuals
 
 TRUTHS = {
     "linear": lambda x: 2 * x[:, 0] - x[:, 1],
@@ -50,8 +50,8 @@ def test_a_kernel_that_interpolates_still_has_a_leave_one_out_error():
     spec = Specification.checked({"basis": basis, "penalty": {"kind": "auto", "strength": 1e-13}})
     data = dataset_from(x, y, None, None, None, "fill", spec.needs)
     (solved,) = select(spec, data.schema, data.examples).solved
-    residuals = leave_one_out_residuals(solved.tuned.problem) * solved.output.back[0]
-    refit = modelspec.fit(x[1:], y[1:], **spec.plain())
+    residuals = leave_one_out_residuals(solved.problem) * solved.posed.back[0]
+    refit = modelspec.fit(x[1:], y[1:], **spec.as_dict())
     assert residuals[0] == pytest.approx(y[0] - refit.predict(x[:1])[0], abs=1e-3)
 
 

@@ -25,7 +25,7 @@ def test_a_boolean_target_makes_a_classifier():
     model = modelspec.fit(x, x > 0.2, basis="linear")
     assert model.config["loss"]["kind"] == "logistic"
     assert model.predict([-1, 1]).tolist() == [False, True]
-    assert model.assessment.meaning == "held-out 0/1 error"
+    assert model.assessed.assessment.meaning == "held-out 0/1 error"
     assert model.metrics["generalization_error"] <= 2 / 40
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelspec
+from modelspec.core.registry import options
 from modelspec.fitting.specification import Specification
 from modelspec.objective.losses import ResidualLoss
-from modelspec.registry import options
 from modelspec.solvers import Answer, Problem
 from modelspec.solvers.piecewise import InteriorPoint
 
@@ -121,7 +121,7 @@ def test_a_degenerate_minimax_fit_is_proven(seed):
 
 def test_an_unproven_answer_is_never_a_success(monkeypatch):
     def give_up(self, problem: Problem):
-        return Answer(problem.zeros, 0.0)
+        return Answer(problem.null, 0.0)
 
     monkeypatch.setattr(InteriorPoint, "minimise", give_up)
     X, y, _ = examples(0, "l1")

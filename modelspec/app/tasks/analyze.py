@@ -14,9 +14,9 @@ from modelspec.app.job import Job, Result, Task
 from modelspec.app.layout import columns, counted, number, sections, short_path
 from modelspec.app.study import Point, analysis_of, known_source, ladder, variants
 from modelspec.app.tracking import Entry
-from modelspec.errors import ConfigError
-from modelspec.machine.cores import blas_for
-from modelspec.machine.disk import write_atomically
+from modelspec.core.disk import write_atomically
+from modelspec.core.errors import ConfigError
+from modelspec.core.threads import blas_for
 from modelspec.theory.analysis import QUANTITIES, Analysis, Method
 from modelspec.theory.suggestion import Aim
 
@@ -93,7 +93,7 @@ class Analyze(Task, Method, kind="analyze"):
             "variance": "  variance",
         }
         errors = columns([
-            [label, number(metrics[name]), _doubt(metrics.get(f"{name}_se"))]
+            [label, number(metrics[name]), _plus_minus(metrics.get(f"{name}_se"))]
             for name, label in labels.items()
         ])  # fmt: skip
         method = (
@@ -165,7 +165,7 @@ def _bound(analysis: Analysis, law: str) -> list[str]:
     return lines
 
 
-def _doubt(standard_error: float | None) -> str:
+def _plus_minus(standard_error: float | None) -> str:
     return f"± {standard_error:.2g}" if standard_error else ""
 
 
@@ -199,6 +199,6 @@ def _histories(
 
 
 def _draw(points: Sequence[Point], over: str, show: Sequence[str], folder: Path) -> None:
-    from modelspec.app.pictures.curves import draw_curves
+    from modelspec.app.curves import draw_curves
 
     draw_curves(points, over, show).write(folder / PICTURE)

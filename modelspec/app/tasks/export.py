@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
+from modelspec.api.model import load
 from modelspec.app.job import Job, Result
 from modelspec.app.layout import sections, short_path
 from modelspec.app.tasks.saved import ModelTask
-from modelspec.model import load
 
 
 class Export(ModelTask, kind="export"):

@@ -4,17 +4,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from modelspec.api import fit_dataset
+import numpy as np
+
+from modelspec.api.fit import fit_dataset
+from modelspec.api.model import Model
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
 from modelspec.app.recording import MODEL_FILE, entry_of, write_coefficients
 from modelspec.app.report import RESOLVED_FILE, report
+from modelspec.core.disk import write_atomically
+from modelspec.core.errors import ConfigError, suggestion
+from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
-from modelspec.errors import ConfigError, suggestion
 from modelspec.fitting.metrics import NAMES
-from modelspec.machine.cores import blas_for
-from modelspec.machine.disk import write_atomically
-from modelspec.model import Model, load
+from modelspec.model.file import read_model
+from modelspec.model.fitted import FittedModel
+
+HELD_OUT_FILE = "held_out.npz"
 
 
 class Fit(Task, kind="fit"):
@@ -45,22 +51,28 @@ class Fit(Task, kind="fit"):
         write_atomically(folder / RESOLVED_FILE, as_yaml(job.recipe(model.config)))
         params, digest = job.params(model.config), job.data.digest(dataset)
         return Result(
-            text=report(model, dataset, folder),
+            text=report(model.assessed, dataset, folder),
             record=_record(model, dataset, config, folder) | {"digest": digest},
             entry=entry_of(model, name, folder, params, dataset.name, digest),
-            finish=partial(write_coefficients, model, folder),
-            draw=partial(_draw, model, dataset, folder),
+            finish=partial(_finish, model, folder),
+            draw=partial(_draw, model.assessed, dataset, folder),
             measure=loss.simplest().measure,
             metrics=metrics,
         )
 
     def illustrate(self, job: Job, folder: Path) -> list[Path]:
-        with job.engine.open(job.data, job.needs) as dataset:
-            return _draw(load(folder / MODEL_FILE), dataset, folder)
+        model = read_model(folder / MODEL_FILE)
+        with (
+            job.engine.open(job.data, job.needs) as dataset,
+            np.load(folder / HELD_OUT_FILE) as rows,
+        ):
+            assessment = model.assessment and model.assessment.but(**rows)
+            return _draw(model.but(assessment=assessment), dataset, folder)
 
 
 def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path) -> dict[str, Any]:
-    account, assessment = model.account, model.assessment
+    account, assessment = model.account, model.assessed.assessment
+    assert assessment
     return {
         "model": str(folder / MODEL_FILE),
         "config": config,
@@ -73,15 +85,21 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
         "generalization_error_is": assessment.meaning,
         "evaluation": assessment.title,
         "worst": assessment.worst,
-        "terms": [term.plain() for term in account.terms],
+        "terms": [term.as_dict() for term in account.terms],
         "rank": account.rank,
         "ranking": account.ranking,
         "notes": dataset.notes + account.notes,
     }
 
 
-def _draw(model: Model, dataset: Dataset, folder: Path) -> list[Path]:
-    from modelspec.app.pictures import save_pictures
+def _finish(model: Model, folder: Path) -> None:
+    write_coefficients(model, folder)
+    if held_out := model.assessed.assessment:  # the model's own file has none of these rows
+        np.savez(folder / HELD_OUT_FILE, observed=held_out.observed, predicted=held_out.predicted)
+
+
+def _draw(model: FittedModel, dataset: Dataset, folder: Path) -> list[Path]:
+    from modelspec.pictures import save_pictures
 
     truth = None if dataset.truth is None else dataset.truth.sample
     return save_pictures(model, dataset.examples.sample, truth, folder)

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
+from modelspec.api.model import Model, load
 from modelspec.app.job import Job, Result
 from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
-from modelspec.data.frames import Column, Frame
-from modelspec.data.schema import Variable
-from modelspec.data.sources.file import File, columns_of, frame_of
-from modelspec.data.tables import Table, fold, read_tables, write_table
-from modelspec.errors import ConfigError
-from modelspec.model import Model, load
-from modelspec.prediction.inversion import Calibration
-from modelspec.prediction.marks import Marks, as_text, marks_of
+from modelspec.core.errors import ConfigError
+from modelspec.data.schema import Variable, columns_of
+from modelspec.data.sources.file import File, frame_of
+from modelspec.explain.inversion import Calibration
+from modelspec.explain.marks import Marks, as_text, marks_of
+from modelspec.tables import Table, canonical, read_tables, write_table
+from modelspec.tables.frames import Column, Frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class Predict(ModelTask, kind="predict"):
         answer: Callable[[Frame], Answer] = partial(self._forwards, model)
         read, predicted = model.schema.inputs, model.schema.target.decoded_name
         if self.inverse:
-            calibration = Calibration(model)
+            calibration = Calibration(model.assessed)
             answer = partial(self._backwards, calibration)
             read, predicted = [model.schema.target], calibration.column
         ledger = _Ledger()
@@ -66,7 +66,7 @@ class Predict(ModelTask, kind="predict"):
                 yield ledger.extend(table, *answer(frame_of(table, read, source.name)))
 
         write_table(frames(job.data), Path(self.output))
-        if model.account.root is None and not self.inverse:
+        if model.trained.posterior is None and not self.inverse:
             ledger.notes.append("leverage is not checked, as the model has too many terms")
         record = {
             "model": str(path),
@@ -83,14 +83,14 @@ class Predict(ModelTask, kind="predict"):
         values = model.predict(frame)
         columns = {"prediction": values}
         if values.ndim == 2:
-            columns = {"prediction": model.predictor.centre(values)}
-            taus = [name.removeprefix("q") for name in model.predictor.outputs]
+            columns = {"prediction": model.predictor.response.point(values)}
+            taus = [name.removeprefix("q") for name in model.predictor.response.outputs]
             columns |= _each("quantile", taus, values)
         if self.interval:
             columns["lower"], columns["upper"] = model.predict_interval(frame, self.interval)
         if self.probabilities:
             columns |= _each("probability", model.classes or [], model.predict_proba(frame))
-        return columns, marks_of(model, frame)
+        return columns, marks_of(model.trained, frame)
 
     def _backwards(self, calibration: Calibration, frame: Frame) -> Answer:
         measured = calibration.model.schema.target.values(frame)
@@ -151,10 +151,10 @@ def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:
 
 def _out_of_the_way(own: list[str], added: list[str]) -> dict[str, str]:
     """New names for the table's columns that have the name of an added one."""
-    clashing, taken, moved = set(map(fold, added)), set(map(fold, own)), {}
+    clashing, taken, moved = set(map(canonical, added)), set(map(canonical, own)), {}
     for name in own:
-        if fold(name) in clashing:
+        if canonical(name) in clashing:
             moved[name] = f"{name}_old"
-            while fold(moved[name]) in taken:
+            while canonical(moved[name]) in taken:
                 moved[name] += "_old"
     return moved

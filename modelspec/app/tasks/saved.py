@@ -8,7 +8,7 @@ from pydantic import Field
 
 from modelspec.app.job import Job, Task
 from modelspec.app.tracking.entry import MODEL_FILE
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 

@@ -10,18 +10,18 @@ from pydantic import AfterValidator, model_validator
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
 from modelspec.app.layout import columns, counted, number, sections, short_path
-from modelspec.app.offers import Offer, offer_in_file, offer_in_range, offer_of_source, read_inputs
-from modelspec.app.study import Known
+from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source, read_inputs
+from modelspec.app.study import KnownSource
 from modelspec.app.tasks.saved import refuse_overwriting
 from modelspec.app.tracking import Entry
-from modelspec.data.frames import Frame
+from modelspec.core.disk import write_atomically
+from modelspec.core.errors import ConfigError
+from modelspec.core.threads import blas_for
 from modelspec.data.schema import Variable
 from modelspec.data.sources import File
 from modelspec.data.sources.file import Text, frame_of
-from modelspec.data.tables import Table, read_table, write_table
-from modelspec.errors import ConfigError
-from modelspec.machine.cores import blas_for
-from modelspec.machine.disk import write_atomically
+from modelspec.tables import Table, read_table, write_table
+from modelspec.tables.frames import Frame
 from modelspec.theory.inputs import Inputs
 from modelspec.theory.suggestion import Request, Suggestion, plan
 
@@ -65,9 +65,9 @@ class Suggest(Task, Request, kind="suggest"):
         data = job.data if isinstance(job.data, File) else None
         self._protect_inputs(data)
         with blas_for():
-            offer, inputs, notes = self._read(job, data)
+            pool, inputs, notes = self._read(job, data)
             suggestion = plan(job.specification, inputs, self)
-        table = offer.table.iloc[suggestion.rows].reset_index(drop=True)
+        table = pool.table.iloc[suggestion.rows].reset_index(drop=True)
         if self.criterion == "alice":
             name = "weight"
             while name in table:
@@ -84,7 +84,7 @@ class Suggest(Task, Request, kind="suggest"):
         text = sections([
             ("Read", [f"{reading}; {counted(len(inputs.measured), 'row')} measured"]),
             ("Model", [f"{job.basis.title}, {counted(suggestion.terms, 'term')}"]),
-            ("Measure", _runs(table[list(offer.frame.columns)], suggestion)),
+            ("Measure", _runs(table[list(pool.frame.columns)], suggestion)),
             ("Error", self._errors(suggestion)),
             ("Note", notes),
             ("Table", [short_path(output)]),
@@ -101,31 +101,31 @@ class Suggest(Task, Request, kind="suggest"):
             if path and self.output:
                 refuse_overwriting(Path(self.output), Path(path), what)
 
-    def _read(self, job: Job, data: File | None) -> tuple[Offer, Inputs, list[str]]:
+    def _read(self, job: Job, data: File | None) -> tuple[Pool, Inputs, list[str]]:
         if data is None:
-            offer = self._offer(job, None, None)
-            return offer, Inputs.given(offer.frame, test_inputs=self._test(offer)), [*offer.notes]
+            pool = self._pool(job, None, None)
+            return pool, Inputs.given(pool.frame, test_inputs=self._test(pool)), [*pool.notes]
         origin = Path(data.path).name
         mentions = [text for text in (data.target, data.weights, *(data.inputs or ())) if text]
         table = read_table(Path(data.path), data, mentions=mentions)
-        offer = self._offer(job, data, table)
-        texts = [*mentions, *offer.frame.columns]
+        pool = self._pool(job, data, table)
+        texts = [*mentions, *pool.frame.columns]
         used = [Variable.find(text, table.names, "data", origin) for text in texts]
         inputs = Inputs.given(
-            offer.frame,
+            pool.frame,
             frame_of(table, used, origin),
             data.target,
             data.weights,
-            self._test(offer),
+            self._test(pool),
             data.inputs,
             data.missing,
         )
-        return offer, inputs, table.notes + offer.notes
+        return pool, inputs, table.notes + pool.notes
 
-    def _offer(self, job: Job, data: File | None, measured: Table | None) -> Offer:
+    def _pool(self, job: Job, data: File | None, measured: Table | None) -> Pool:
         names = _input_columns(data, measured) if data and measured else None
         if self.candidates:
-            return offer_in_file(Path(self.candidates), names, (data and data.categories) or ())
+            return pool_in_file(Path(self.candidates), names, (data and data.categories) or ())
         if self.range:
             ranges = self.range
             if isinstance(ranges, tuple):
@@ -134,16 +134,16 @@ class Suggest(Task, Request, kind="suggest"):
                         f"task.range: give one by name for each of {', '.join(names)}."
                     )
                 ranges = {names[0] if names else "x0": ranges}
-            return offer_in_range(ranges, are_test_inputs=self.criterion == "alice")
-        if isinstance(job.data, Known):
-            return offer_of_source(job.data)
+            return pool_in_range(ranges, are_test_inputs=self.criterion == "alice")
+        if isinstance(job.data, KnownSource):
+            return pool_of_source(job.data)
         raise ConfigError(
             "task.candidates: name a table of the inputs that can be measured, or give each "
             "input a range, as in 'task.range.speed=[5,30]'."
         )
 
-    def _test(self, offer: Offer) -> Frame | None:
-        return read_inputs(Path(self.test_path), offer.frame) if self.test_path else offer.test
+    def _test(self, pool: Pool) -> Frame | None:
+        return read_inputs(Path(self.test_path), pool.frame) if self.test_path else pool.test
 
     def _errors(self, suggestion: Suggestion) -> list[str]:
         errors = {

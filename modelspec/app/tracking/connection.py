@@ -11,7 +11,7 @@ from typing import Any
 
 from modelspec.app.tracking.passwords import redact, split_login
 from modelspec.app.tracking.store import Store
-from modelspec.errors import ModelspecError
+from modelspec.core.errors import ModelspecError
 
 Client = Any
 """An `mlflow.MlflowClient`, which cannot be named without the slow import."""

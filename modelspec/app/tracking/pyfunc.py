@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.app.tracking.entry import MODEL_FILE
-from modelspec.errors import DataError
+from modelspec.core.errors import DataError
 
 
 def package(model_file: Path, folder: Path, run_id: str, model_id: str) -> None:
@@ -37,7 +37,7 @@ def package(model_file: Path, folder: Path, run_id: str, model_id: str) -> None:
     (folder / "requirements.txt").write_text("# Install modelspec as well.\nmlflow>=3\n")
 
 
-class Predictor:
+class Served:
     """A model that takes each form of input that MLflow passes on."""
 
     def __init__(self, model: Any) -> None:
@@ -66,7 +66,7 @@ class Predictor:
         return self.model
 
 
-def _load_pyfunc(path: str) -> Predictor:
-    import modelspec
+def _load_pyfunc(path: str) -> Served:
+    from modelspec.api.model import load
 
-    return Predictor(modelspec.load(path))
+    return Served(load(path))

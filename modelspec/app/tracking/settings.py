@@ -18,8 +18,8 @@ from modelspec.app.tracking.entry import MODEL_FILE, Entry
 from modelspec.app.tracking.experiments import open_experiment, runs_page
 from modelspec.app.tracking.runs import RunWriter
 from modelspec.app.tracking.store import Store
-from modelspec.errors import ConfigError
-from modelspec.registry import Record
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Record
 
 
 class Tracking(Record):

@@ -14,7 +14,7 @@ from modelspec.app.tracking import signals
 from modelspec.app.tracking.connection import OFFLINE, TrackingError
 from modelspec.app.tracking.passwords import redact
 from modelspec.app.tracking.store import Store
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

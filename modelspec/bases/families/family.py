@@ -6,50 +6,20 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from modelspec.arrays import Floats, Integers
-from modelspec.bases.basis import Axis, Training
-from modelspec.data.frames import match_name
-from modelspec.errors import ConfigError
-from modelspec.registry import Component
+from modelspec.bases.basis import Axis, Choice, Training
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Component
+from modelspec.tables.frames import match_name
+from modelspec.terms.factor import Factor
 
 Size = Annotated[int, Field(ge=2, le=2_000)] | Literal["auto"]
 Degree = Annotated[int, Field(ge=0, le=200)]
 
-
-class Factor(Component, group="factor"):
-    """Fitted functions of one input, without the constant."""
-
-    name: str
-    column: int
-
-    @property
-    @abstractmethod
-    def size(self) -> int: ...
-
-    @abstractmethod
-    def functions(self, x: Floats) -> Floats:
-        """n × size."""
-
-    @abstractmethod
-    def readable(self) -> tuple[list[str], Floats]:
-        """The functions that users read, and ours in terms of them. "" names the constant."""
-
-    def combined(self, x: Floats, coefficients: Floats) -> Floats:
-        return self.functions(x) @ coefficients
-
-    @property
-    def degrees(self) -> Integers:
-        """Each function's part in a product's total degree, in rising order."""
-        return np.arange(1, self.size + 1)
-
-    @property
-    def roughness(self) -> Floats | None:
-        """What `penalty=auto` charges for each squared coefficient, if anything."""
-        return None
-
-    def derivative_signs(self, order: int) -> Floats | None:
-        """See `Term.derivative_signs`."""
-        return None
+HIGHEST_ON_NOISY_DATA = 15  # beyond this degree a spline serves better
+HIGHEST_FOR_A_TOLERANCE = 60  # a smooth function has reached rounding by this degree
+# A spline's best size grows as the fifth root of the rows, so the fourth root is generous.
+FEWEST_FUNCTIONS, FUNCTIONS_A_ROOT = 8, 6
 
 
 class Family(Component, group="family"):
@@ -57,18 +27,15 @@ class Family(Component, group="family"):
     """Whether `penalty=auto` penalises it. Categories beside it are then shrunk too."""
 
     @abstractmethod
-    def factor(self, axis: Axis, training: Training, room: int) -> Factor | None:
-        """`room` is the most functions that an automatic size should take."""
-
-    def candidates(self, training: Training) -> list["Family"]:
-        return [self]
+    def factor(self, axis: Axis, training: Training, max_size: int) -> Factor | None:
+        """`max_size` is the most functions that an automatic size should take."""
 
     @property
     def title(self) -> str:
         return self.kind
 
 
-class Graded(Family):
+class Graded(Family, Choice):
     """A family whose size is a degree."""
 
     degree: Degree | dict[str, Degree] | Literal["auto"] = 3
@@ -96,11 +63,13 @@ class Graded(Family):
             raise ConfigError(f'basis.family.degree: give one for "{axis.variable.name}" too.')
         return self.degree[name]
 
-    def candidates(self, training: Training) -> list[Family]:
-        if self.degree != "auto":
-            return [self]
+    @property
+    def is_open(self) -> bool:
+        return self.degree == "auto"
+
+    def options(self, training: Training) -> list[Family]:
         most = (len(training.sample) - 1) // self.functions_a_degree
-        highest = min(most, 60 if self.tolerance else 15)
+        highest = min(most, HIGHEST_FOR_A_TOLERANCE if self.tolerance else HIGHEST_ON_NOISY_DATA)
         degrees = range(not training.intercept, max(highest, 1) + 1)
         return [self.but(degree=degree, tolerance=None) for degree in degrees]
 
@@ -109,9 +78,11 @@ def distinct_values(axis: Axis) -> Floats:
     return np.unique(np.append(axis.values, [axis.low, axis.high]))
 
 
-def automatic_size(training: Training, room: int) -> int:
-    """Generous, since the penalty and not the size sets the smoothness."""
-    return min(room, max(8, round(6 * training.extent.observations**0.25)))
+def automatic_size(training: Training, max_size: int) -> int:
+    return min(
+        max_size,
+        max(FEWEST_FUNCTIONS, round(FUNCTIONS_A_ROOT * training.extent.observations**0.25)),
+    )
 
 
 def spread_over(distinct: Floats, count: int) -> Floats:

@@ -5,20 +5,18 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from modelspec import statistics
-from modelspec.arrays import Floats
-from modelspec.bases.basis import Axis, Basis, Learned, Training
+from modelspec.bases.basis import Basis, Learned, Training
 from modelspec.bases.network.descent import Descent
 from modelspec.bases.network.misfit import Misfit
-from modelspec.bases.network.term import Units
-from modelspec.errors import ConfigError
-from modelspec.limits import require_memory
-from modelspec.machine.progress import progress
+from modelspec.core.errors import ConfigError
+from modelspec.core.limits import require_memory
+from modelspec.core.notes import Note
+from modelspec.core.progress import progress
+from modelspec.terms.network import Units
 
 FEWEST_UNITS, MOST_UNITS = 4, 50
 USUAL_WEIGHTS, MOST_WEIGHTS = 1_000, 6_000  # each step factorises a matrix of this side
-RACE_ROWS = 2_000
-RACE_STEPS = 20
+RACE_ROWS, RACE_STEPS = 2_000, 20  # enough to tell a good start from a bad one
 STEEPNESSES = (1.0, 2.0, 0.5)  # of the starts in turn: gentle units mistake fast waves for noise
 SCREENING_STEPS = 30
 WILDEST_TARGET = 1e30  # its square must not overflow
@@ -41,13 +39,16 @@ class Network(Basis, kind="network"):
         return "network" if self.units == "auto" else f"network of {self.units} units"
 
     def learn(self, training: Training) -> Learned:
-        settled, notes = self, ["The network's optimum is local: another seed may find another."]
+        settled, notes = (
+            self,
+            [Note("The network's optimum is local: another seed may find another.")],
+        )
         if self.units == "auto":
             if len(names := _worthwhile_inputs(training)) < len(training.axes):
-                notes.append(
+                notes.append(Note(
                     f"The network uses {len(names):,} of the {len(training.axes):,} inputs: those "
                     "that a small one found most useful. Set basis.units to use them all."
-                )
+                ))  # fmt: skip
                 settled, training = self.but(inputs=names), training.on(names)
             units = min(_wanted_units(training), _affordable_units(training))
         else:
@@ -69,20 +70,20 @@ class Network(Basis, kind="network"):
 def _trained(training: Training, units: int, restarts: int, steps: int) -> Descent:
     """Race the starts on a few rows, and continue the one with the best evidence on them all."""
     _check_size(training, units)
-    owners = np.repeat(np.arange(len(training.axes)), [_levels(a) or 1 for a in training.axes])
+    owners = np.repeat(np.arange(len(training.axes)), [a.levels or 1 for a in training.axes])
     random = np.random.default_rng(training.seed)
     few, runs = _misfit(training, units, RACE_ROWS), []
     for steepness in progress(np.resize(STEEPNESSES, restarts), "Comparing starts"):
         runs.append(Descent.start(few, owners, steepness, random))
-        runs[-1].advance(few, training.loss.trust, min(steps, RACE_STEPS))
+        runs[-1].advance(few, training.loss, min(steps, RACE_STEPS))
     best = min(runs, key=lambda run: run.cost)
     every = _misfit(training, units, len(training.sample))
-    best.advance(every, training.loss.trust, steps - len(best.curve))
+    best.advance(every, training.loss, steps - len(best.curve))
     return best
 
 
 def _worthwhile_inputs(training: Training) -> list[str]:
-    """All, unless they leave room for few units: then drop some that a small network ignores."""
+    """All, unless they allow few units: then drop some that a small network ignores."""
     axes, wanted = training.axes, _wanted_units(training)
     if 2 * _affordable_units(training) < wanted:
         freedom = _trained(training, FEWEST_UNITS, 1, SCREENING_STEPS).freedom[: len(axes)]
@@ -112,11 +113,11 @@ def _check_size(training: Training, units: int) -> None:
 
 
 def _untrained(training: Training) -> Units:
-    origin, spreads = np.array([_scaling(axis, training.sample.w) for axis in training.axes]).T
+    origin, spreads = training.scaling
     return Units(
-        label=f"{training.prefix}network",
+        label="network",
         columns=[axis.column for axis in training.axes],
-        levels=[_levels(axis) for axis in training.axes],
+        levels=[axis.levels for axis in training.axes],
         origin=origin,
         spreads=spreads,
         hidden=np.zeros(0),
@@ -137,15 +138,4 @@ def _misfit(training: Training, units: int, count: int) -> Misfit:
 
 def _width(training: Training) -> int:
     """The weights of one unit: one for each number and each level, and a bias."""
-    return sum(_levels(axis) or 1 for axis in training.axes) + 1
-
-
-def _levels(axis: Axis) -> int:
-    return len(axis.variable.levels or [])
-
-
-def _scaling(axis: Axis, weights: Floats) -> tuple[float, float]:
-    if axis.is_category:
-        return 0.0, 1.0
-    centre = statistics.mean(axis.values, weights)
-    return centre, statistics.deviation(axis.values - centre, weights) or 1.0
+    return sum(axis.levels or 1 for axis in training.axes) + 1

@@ -6,17 +6,17 @@ The steps minimise E(θ) + ½ Σ λⱼ θⱼ². As in MacKay's evidence framewor
 group, and σ² = 2E / (n − Σ γⱼ). We count each γⱼ there `CAUTION` times.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
-from modelspec.arrays import Floats, Integers
 from modelspec.bases.network.misfit import Misfit
+from modelspec.core.arrays import Floats, Integers
+from modelspec.core.linalg import cholesky, cholesky_solve, inverse_root, squared_lengths
+from modelspec.core.progress import progress
+from modelspec.core.threads import blas_for
 from modelspec.data.rows import spans
-from modelspec.machine.cores import blas_for
-from modelspec.machine.progress import progress
+from modelspec.objective.losses import Loss
 
 STEPS_A_ROUND = 5
 FIRST_NOISE = 0.1
@@ -26,8 +26,6 @@ NOISE_GROWTH = 10  # at most, in a round: units that a sudden decay flattens nev
 CAUTION = 2  # units that seek out the noise absorb more of it than their linear model shows
 SETTLED = 3e-4  # a round's change in the cost
 LEAST_DAMPING, MOST_DAMPING = 1e-12, 1e12
-
-Trust = Callable[[Floats, Floats], Floats | None]
 
 
 @dataclass
@@ -69,22 +67,22 @@ class Descent:
     def decay(self) -> Floats:
         return self.noise / self.variances[self.groups]
 
-    def advance(self, misfit: Misfit, trust: Trust, steps: int) -> None:
+    def advance(self, misfit: Misfit, loss: Loss, steps: int) -> None:
         """Take this many steps, or fewer if the evidence settles."""
         for span in progress(list(spans(steps, STEPS_A_ROUND)), "Training the network"):
             before = self.cost
-            self._round(misfit, trust, span.stop - span.start)
+            self._round(misfit, loss, span.stop - span.start)
             if abs(before - self.cost) < SETTLED:
                 break
 
-    def _round(self, misfit: Misfit, trust: Trust, steps: int) -> None:
+    def _round(self, misfit: Misfit, loss: Loss, steps: int) -> None:
         """Weight the outliers down, take a few steps, and retune the decay."""
-        factors = trust(misfit.forward(self.theta)[1][:, 0], misfit.w)
-        trusted = misfit if factors is None else replace(misfit, w=misfit.w * factors)
+        factors = loss.outlier_factors(misfit.forward(self.theta)[1][:, 0], misfit.w)
+        weighted = replace(misfit, w=misfit.w * factors)
         with blas_for(len(self.theta)):
             for _ in range(steps):
-                gradient, curvature = trusted.derivatives(self.theta)
-                error = self._step(trusted, gradient, curvature)
+                gradient, curvature = weighted.derivatives(self.theta)
+                error = self._step(weighted, gradient, curvature)
                 self.curve.append(2 * error / float(misfit.w.sum()))
             self._retune(curvature, error, float(misfit.w.sum()) * misfit.targets.shape[1])
 
@@ -94,36 +92,26 @@ class Descent:
         gradient = gradient + decay * theta
         damping = self.damping
         while damping < MOST_DAMPING:
-            if (root := _cholesky(curvature, decay + damping)) is not None:
-                step = -lapack.dpotrs(root, gradient, lower=1)[0]
-                after = misfit.value(theta + step)
-                gained = error - after - decay @ (step * (theta + step / 2))
-                if gained > 0:
-                    promised = step @ (damping * step - gradient) / 2
-                    change = max(1 / 3, 1 - (2 * gained / promised - 1) ** 3)  # Nielsen's rule
-                    self.theta, self.damping = theta + step, max(damping * change, LEAST_DAMPING)
-                    return after
+            step = -cholesky_solve(cholesky(curvature, decay + damping), gradient)
+            after = misfit.value(theta + step)
+            gained = error - after - float(decay @ (step * (theta + step / 2)))
+            if gained > 0:
+                promised = float(step @ (damping * step - gradient)) / 2
+                change = max(1 / 3, 1 - (2 * gained / promised - 1) ** 3)  # Nielsen's rule
+                self.theta, self.damping = theta + step, max(damping * change, LEAST_DAMPING)
+                return after
             damping *= 4
         return error
 
     def _retune(self, curvature: Floats, error: float, count: float) -> None:
         decay = self.decay
-        while (root := _cholesky(curvature, decay)) is None:  # the decay is lost in rounding
-            decay = decay * 10
-        squares = 2 * error + self.decay @ self.theta**2
+        root = cholesky(curvature, decay)
+        squares = 2 * error + decay @ self.theta**2
         volume = 2 * np.log(root.diagonal()).sum() - np.log(decay).sum()
         self.cost = float(np.log(squares / count + LEAST_NOISE) + volume / count)
-        inverse = lapack.dtrtri(root, lower=1, overwrite_c=1)[0]
-        determined = np.maximum(1 - decay * np.einsum("ij,ij->j", inverse, inverse), 0)
+        determined = np.maximum(1 - decay * squared_lengths(inverse_root(root)), 0)
         self.freedom = np.bincount(self.groups, determined).astype(float)
         sizes = np.bincount(self.groups, self.theta**2)
         self.variances = (sizes + PRIOR_WEIGHTS * self.prior) / (self.freedom + PRIOR_WEIGHTS)
         spare = max(count - CAUTION * float(determined.sum()), 1)
         self.noise = min(max(2 * error / spare, LEAST_NOISE), NOISE_GROWTH * self.noise)
-
-
-def _cholesky(curvature: Floats, diagonal: Floats) -> Floats | None:
-    matrix = curvature.copy().T
-    matrix[np.diag_indices_from(matrix)] += diagonal
-    root, failure = lapack.dpotrf(matrix, lower=1, overwrite_a=1)
-    return None if failure else root

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
 from modelspec.data.rows import spans
 
 BLOCK_ROWS = 1_024

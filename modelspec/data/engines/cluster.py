@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
+from modelspec.core.errors import ConfigError
+from modelspec.core.threads import own_cores
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.engines.engine import Engine
 from modelspec.data.engines.remote import ClusterError, Remote
 from modelspec.data.sources import Source
-from modelspec.errors import ConfigError
-from modelspec.machine.cores import own_cores
 
 LOOPBACK = "127.0.0.1"
 DASK_SETTINGS = {

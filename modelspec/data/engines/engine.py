@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+from modelspec.core.progress import progress
+from modelspec.core.registry import Component
+from modelspec.core.threads import in_threads
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.shards import Runner
 from modelspec.data.sources import Source
-from modelspec.machine.cores import in_threads
-from modelspec.machine.progress import progress
-from modelspec.registry import Component
 
 S = TypeVar("S")
 

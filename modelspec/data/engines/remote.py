@@ -9,10 +9,10 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from modelspec.core.errors import ModelspecError
+from modelspec.core.progress import progress
+from modelspec.core.threads import blas_for
 from modelspec.data.shards import Runner
-from modelspec.errors import ModelspecError
-from modelspec.machine.cores import blas_for
-from modelspec.machine.progress import progress
 
 S = TypeVar("S")
 

@@ -2,22 +2,23 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from modelspec.data.dataset import Dataset, Missing, Needs, Roles, assign_roles, build
-from modelspec.data.frames import Frame, match_name
-from modelspec.data.schema import Variable
+from modelspec.core.errors import ConfigError, DataError
+from modelspec.core.limits import fits_in_memory
+from modelspec.data.dataset import Dataset, Missing, Needs, Roles, build, roles_of, typed
+from modelspec.data.schema import Variable, columns_of
 from modelspec.data.shards import Runner
 from modelspec.data.sources.scan import Scan, WholeScan
 from modelspec.data.sources.source import Source
-from modelspec.data.tables import Dialect, Table, read_tables
-from modelspec.data.tables.dialect import Texts
-from modelspec.errors import ConfigError, DataError
-from modelspec.limits import fits_in_memory
+from modelspec.tables import Dialect, Table, read_tables
+from modelspec.tables.dialect import Texts
+from modelspec.tables.frames import Frame, match_name
 
 ROOM_PER_CELL = 80  # bytes: twice what a cell takes as it is read, typed, encoded and expanded
 MOST_BYTES_HASHED = 256e6
@@ -52,7 +53,7 @@ class File(Source, Dialect, kind="file"):
         return self._read(needs, None)
 
     def stream(self, needs: Needs, runner: Runner) -> Dataset:
-        from modelspec.data.tables.reading import how_to_convert
+        from modelspec.tables.reading import how_to_convert
 
         if not self._is_parquet(path := Path(self.path)):
             raise ConfigError(
@@ -62,8 +63,8 @@ class File(Source, Dialect, kind="file"):
         return self._read(needs, runner)
 
     def is_better_streamed(self) -> bool:
-        from modelspec.data.tables.cells import Origin
-        from modelspec.data.tables.parquet import count_cells
+        from modelspec.tables.cells import Origin
+        from modelspec.tables.parquet import count_cells
 
         if not self._is_parquet(Path(self.path)):
             return False
@@ -98,12 +99,13 @@ class File(Source, Dialect, kind="file"):
 
     def _read(self, needs: Needs, runner: Runner | None) -> Dataset:
         name = Path(self.path).name
-        mentions = [self.target, *(self.inputs or ()), self.weights, needs.key]
-        scan = self._scan(Path(self.path), self, [text for text in mentions if text], runner)
+        mentions = [self.target, *(self.inputs or ()), self.weights, needs.groups, needs.order]
+        scan = self._scan(
+            Path(self.path), self, [m for m in mentions if isinstance(m, str)], runner
+        )
         roles, notes = self._roles(scan, needs, name)
-        used = columns_of([roles.schema.target, *roles.schema.inputs, roles.weights, roles.key])
         narrow = scan.frames(columns_of(roles.counted))
-        dataset = build(roles, scan.frames(used), name, needs.seed, narrow)
+        dataset = build(roles, scan.frames(columns_of(roles.variables)), name, needs.seed, narrow)
         dataset = dataset.but(notes=scan.notes + notes, lines=scan.lines)
         if self.test_path:
             return dataset.but(test=self._test_rows(dataset, Path(self.test_path), runner))
@@ -120,26 +122,22 @@ class File(Source, Dialect, kind="file"):
 
         target = find(self.target, "data.target")
         weights = find(self.weights, "data.weights") if self.weights else None
-        key = find(needs.key, "evaluation") if needs.key else None
         excluded = [find(text, "data.exclude") for text in self.exclude or ()]
-        if self.inputs is None:
-            excluded += [target, *([key] if key and needs.key_is_group else [])]
-            excluded += [weights] if weights and not weights.formula else []
-            taken = columns_of(excluded)
-            inputs = [Variable(name=column) for column in scan.names if column not in taken]
-        else:
-            inputs = [find(text, "data.inputs") for text in self.inputs]
-            inputs = [variable for variable in inputs if variable not in excluded]
-        preview = scan.preview(columns_of([target, *inputs, weights, key]))
-        inputs, notes = _informative(inputs, preview) if self.inputs is None else (inputs, [])
+        offered = [column for column in scan.names if column not in columns_of(excluded)]
+        named = [
+            v for text in self.inputs or () if (v := find(text, "data.inputs")) not in excluded
+        ]
+        inputs, notes = None if self.inputs is None else named, list[str]()
+        roles = roles_of(find, needs, target, inputs, weights, self.missing, offered)
+        preview = scan.preview(columns_of(roles.variables))
+        if inputs is None:
+            inputs, notes = _informative(roles.schema.inputs, preview)
+            roles = replace(roles, schema=roles.schema.but(inputs=inputs))
         if notes and not inputs:
             raise DataError(f"{name}: no column can serve as an input; {notes[0]}.")
-        used = columns_of([target, *inputs, weights, key])
         # Only the columns' types count here, so they need not be equally long.
-        head = Frame(
-            {column: preview[column].column(column) for column in used}, np.arange(0), name
-        )
-        return assign_roles(head, needs, target, inputs, weights, key, self.missing), notes
+        columns = {column: preview[column].column(column) for column in columns_of(roles.variables)}
+        return typed(roles, Frame(columns, np.arange(0), name), needs.classes), notes
 
     def _test_rows(self, dataset: Dataset, path: Path, runner: Runner | None) -> Dataset:
         schema = dataset.schema
@@ -147,7 +145,7 @@ class File(Source, Dialect, kind="file"):
         used = columns_of(variables)
         scan = self._scan(path, self.dialect_for(path, variables), used, runner)
         test = dataset.alike(scan.frames(used), path.name)
-        dataset.notes.extend(f"in {path.name}, {note}" for note in scan.notes)
+        dataset.notes.extend(type(note)(f"in {path.name}, {note}") for note in scan.notes)
         return test.but(lines=scan.lines)
 
     def _scan(
@@ -160,8 +158,8 @@ class File(Source, Dialect, kind="file"):
         return WholeScan(path, dialect, mentions)
 
     def _is_parquet(self, path: Path) -> bool:
-        from modelspec.data.tables.cells import Origin
-        from modelspec.data.tables.reading import format_of
+        from modelspec.tables.cells import Origin
+        from modelspec.tables.reading import format_of
 
         return format_of(Origin(path, self, ())) == "parquet"
 
@@ -170,10 +168,6 @@ def frame_of(table: Table, variables: Sequence[Variable], origin: str) -> Frame:
     """The columns that these variables read."""
     columns = {name: table.column(name) for name in columns_of(variables)}
     return Frame(columns, np.arange(len(table)), origin, table.lines)
-
-
-def columns_of(variables: Sequence[Variable | None]) -> list[str]:
-    return list(dict.fromkeys(column for v in variables if v for column in v.columns))
 
 
 def _has_words(variable: Variable) -> bool:

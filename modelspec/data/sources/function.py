@@ -8,14 +8,15 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
-from modelspec.arrays import Floats
-from modelspec.data import expressions
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.limits import require_memory
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.given import dataset_from
 from modelspec.data.sources.known import even_points
 from modelspec.data.sources.source import Source
-from modelspec.errors import ConfigError
-from modelspec.limits import require_memory
+from modelspec.formulas.graph import Expression, evaluate, names_in
+from modelspec.formulas.parsing import parse, spell_out
 
 CHECKED_POINTS = 100_001
 INTEGRATION_POINTS = 16_384
@@ -27,9 +28,9 @@ def _number(value: Any) -> Any:
     """An end of a range may be a formula, such as `pi/2`."""
     if not isinstance(value, str):
         return value
-    if expressions.columns_of(tree := expressions.parse(value)):
+    if names_in(tree := parse(value)):
         raise ValueError(f"got {value!r}; an end is a number, or a formula such as pi/2.")
-    return float(expressions.evaluate(tree, {}))
+    return float(evaluate(tree, {}))
 
 
 def _ends(value: Any) -> list[float]:
@@ -61,12 +62,12 @@ class Function(Source, kind="function"):
     @field_validator("expression")
     @classmethod
     def _parses(cls, text: str) -> str:
-        expressions.parse(expressions.spell_out(text, ()))
+        parse(spell_out(text, ()))
         return text
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        used = set(expressions.columns_of(self._tree))
+        used = set(names_in(self._tree))
         if not used:
             raise ValueError(f'"{self.expression}" has no input. Write one such as exp(x).')
         if used != set(self.names):
@@ -81,14 +82,14 @@ class Function(Source, kind="function"):
         """The inputs: in the order of `range` if it names them, or else of the alphabet."""
         if isinstance(self.range, dict):
             return list(self.range)
-        return sorted(set(expressions.columns_of(self._tree)))
+        return sorted(set(names_in(self._tree)))
 
     @property
     def input_count(self) -> int:
         return len(self.names)
 
     def truth(self, x: Floats) -> Floats:
-        values = expressions.evaluate(self._tree, dict(zip(self.names, x.T, strict=True)))
+        values = evaluate(self._tree, dict(zip(self.names, x.T, strict=True)))
         if not (is_defined := np.isfinite(values)).all():
             raise ConfigError(
                 f"data.expression: {self.expression} is undefined at "
@@ -137,9 +138,9 @@ class Function(Source, kind="function"):
         )
 
     @cached_property
-    def _tree(self) -> expressions.Expression:
+    def _tree(self) -> Expression:
         named = self.range if isinstance(self.range, dict) else ()
-        return expressions.parse(expressions.spell_out(self.expression, named))
+        return parse(spell_out(self.expression, named))
 
     def _stretched(self, cube: Floats) -> Floats:
         """From the unit cube to the range, with the ends exact."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
 
 
 @dataclass(frozen=True)

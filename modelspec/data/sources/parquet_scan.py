@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from modelspec.data.frames import Frame
+from modelspec.core.limits import MAX_COEFFICIENTS
 from modelspec.data.rows import BLOCK_ROWS
 from modelspec.data.shards import Runner, Shards
-from modelspec.data.tables import Dialect, Table
-from modelspec.data.tables.cells import Block, Origin
-from modelspec.data.tables.margins import name_columns
-from modelspec.data.tables.parquet import BLOCK_CELLS, find_pieces, header_of
-from modelspec.data.tables.schema import Schema
-from modelspec.limits import MAX_COEFFICIENTS
+from modelspec.tables import Dialect, Table
+from modelspec.tables.cells import Cells, Origin
+from modelspec.tables.frames import Frame
+from modelspec.tables.margins import name_columns
+from modelspec.tables.parquet import BLOCK_CELLS, find_pieces, header_of
+from modelspec.tables.schema import ColumnTypes
 
 MOST_DISTINCT = MAX_COEFFICIENTS  # no category has more levels
 MINIATURE_ROWS = 2_000
@@ -41,9 +41,9 @@ class ParquetScan:
         self._head = _renamed(
             list(self._fields), replace(first, cells=first.cells.select([*named]))
         )
-        self._schema = Schema(self._origin, self._head)
+        self._schema = ColumnTypes(self._origin, self._head)
         self._previews: dict[str, Table] = {}
-        self._readers: dict[str, Schema] = {}
+        self._readers: dict[str, ColumnTypes] = {}
         self.names, self.lines = self._schema.names, range(1, self._pieces[-1].lines.stop)
 
     @property
@@ -64,7 +64,7 @@ class ParquetScan:
             else:
                 # A reader travels to workers with its evidence, and a typed column needs none.
                 nothing = pa.table({name: pa.array([], self._fields[name].type)})
-                self._readers[name] = self._reader(name, Block(nothing, np.arange(0)))
+                self._readers[name] = self._reader(name, Cells(nothing, np.arange(0)))
                 self._previews[name] = head
         return {name: self._previews[own] for name, own in found.items()}
 
@@ -74,11 +74,11 @@ class ParquetScan:
         readers = {own: self._readers[own] for own in map(self._schema.find, names)}
         return self._blocks(list(readers)).map(partial(_typed, readers, self._origin.path.name))
 
-    def _blocks(self, names: list[str]) -> Shards[Block]:
+    def _blocks(self, names: list[str]) -> Shards[Cells]:
         schema = pa.schema([self._fields[name] for name in names])
         rows = max(1, min(BLOCK_ROWS, 4 * BLOCK_CELLS // len(names)))
         pieces = [replace(piece, schema=schema, block_rows=rows) for piece in self._pieces]
-        return Shards[Block](self._runner, pieces).map(partial(_renamed, names))
+        return Shards[Cells](self._runner, pieces).map(partial(_renamed, names))
 
     def _is_text(self, name: str) -> bool:
         kind = self._fields[name].type
@@ -86,22 +86,22 @@ class ParquetScan:
             pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_nested(kind)
         )
 
-    def _reader(self, name: str, evidence: Block) -> Schema:
+    def _reader(self, name: str, evidence: Cells) -> ColumnTypes:
         declared = (name,) if name in self._schema.categories else None
         dialect = self._origin.dialect.but(categories=declared)
-        return Schema(replace(self._origin, dialect=dialect), evidence)
+        return ColumnTypes(replace(self._origin, dialect=dialect), evidence)
 
 
-def _renamed(names: list[str], block: Block) -> Block:
-    return Block(block.cells.rename_columns(names), block.lines)
+def _renamed(names: list[str], block: Cells) -> Cells:
+    return Cells(block.cells.rename_columns(names), block.lines)
 
 
-def _typed(readers: Mapping[str, Schema], origin: str, block: Block) -> Frame:
+def _typed(readers: Mapping[str, ColumnTypes], origin: str, block: Cells) -> Frame:
     columns = {name: reader.read(name, block) for name, reader in readers.items()}
     return Frame(columns, block.lines - 1, origin, block.lines)
 
 
-def _count_cells(block: Block) -> dict[str, pa.Table]:
+def _count_cells(block: Cells) -> dict[str, pa.Table]:
     counts, ones = {}, np.ones(len(block), dtype=int)
     for name, cells in zip(block.cells.column_names, block.cells.columns, strict=True):
         if pa.types.is_dictionary(cells.type):
@@ -125,11 +125,11 @@ def _distinct(counts: pa.Table) -> pa.Table:
     return totals.take(np.argsort(np.asarray(totals["line"]))[:MOST_DISTINCT])
 
 
-def _miniature(name: str, counts: pa.Table) -> Block:
+def _miniature(name: str, counts: pa.Table) -> Cells:
     """Every cell at least once, and the common ones in proportion."""
     sizes = np.where(np.asarray(counts["cell"].is_valid()), np.asarray(counts["count"]), 1)
     scale = min(1, max(MINIATURE_ROWS, 5 * len(sizes)) / sizes.sum())
     repeats = np.repeat(np.arange(len(sizes)), np.ceil(scale * sizes).astype(int) - 1)
     # In order first, so that an error names the earliest row; then mixed, as the rows would be.
     picks = np.concatenate([np.arange(len(sizes)), np.random.default_rng(0).permutation(repeats)])
-    return Block(pa.table({name: counts["cell"].take(picks)}), np.asarray(counts["line"])[picks])
+    return Cells(pa.table({name: counts["cell"].take(picks)}), np.asarray(counts["line"])[picks])

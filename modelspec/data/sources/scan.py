@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from modelspec.arrays import Integers
+from modelspec.core.arrays import Integers
 from modelspec.data.dataset import cut
-from modelspec.data.frames import Frame
 from modelspec.data.shards import Shards
-from modelspec.data.tables import Dialect, Table, read_table
+from modelspec.tables import Dialect, Table, read_table
+from modelspec.tables.frames import Frame
 
 
 class Scan(Protocol):

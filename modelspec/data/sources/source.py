@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from modelspec.core.registry import Component
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.rows import Examples
 from modelspec.data.shards import Runner
-from modelspec.registry import Component
 
 
 class Source(Component, group="data"):

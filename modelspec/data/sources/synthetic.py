@@ -6,13 +6,13 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.limits import require_memory
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.given import dataset_from
 from modelspec.data.sources.known import FUNCTIONS, NOISES, even_points
 from modelspec.data.sources.source import Source
-from modelspec.errors import ConfigError
-from modelspec.limits import require_memory
 
 TEST_ROWS = 2_000
 INTEGRATION_POINTS = 16_384

@@ -1,10 +1,12 @@
 """The losses. Importing one registers it."""
 
-from modelspec.objective.losses.base import Loss, Output, Piecewise, ResidualLoss, Smooth
+from modelspec.objective.losses.base import Loss, Piecewise, Smooth, Subproblem
 from modelspec.objective.losses.classes import Hinge, Logistic
 from modelspec.objective.losses.huber import Huber
+from modelspec.objective.losses.linked import LinkLoss
 from modelspec.objective.losses.norms import L1, L2, Linf, Lp
 from modelspec.objective.losses.quantile import Quantile
+from modelspec.objective.losses.residual import ResidualLoss
 
 __all__ = [
     "L1",
@@ -12,12 +14,13 @@ __all__ = [
     "Hinge",
     "Huber",
     "Linf",
+    "LinkLoss",
     "Logistic",
     "Loss",
     "Lp",
-    "Output",
     "Piecewise",
     "Quantile",
     "ResidualLoss",
     "Smooth",
+    "Subproblem",
 ]

@@ -6,47 +6,62 @@ Scores `z` are the model's values, shaped (n,), or (n, k) when one problem has k
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from modelspec import statistics
-from modelspec.arrays import Floats
+from modelspec.core.arrays import Floats
+from modelspec.core.registry import Component
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.registry import Component
-
-Link = Literal["identity", "softmax", "argmax"]
-
-OUTLIER_DEVIATIONS = 2.0
+from modelspec.objective.responses import Response
 
 
 @dataclass(frozen=True)
-class Output:
-    """One convex problem that a loss poses, for one or more columns of the coefficients.
+class Subproblem:
+    """One convex problem that a loss poses, for one or more columns of the scores.
 
-    `encode` gives the problem's target. Its solution α is worth `centre + Φ α back`, and its
-    objective is worth `unit` times as much, in the user's terms.
+    `encode` gives its target, and `null` is its intercept in the constant model. Its solution α is
+    worth `centre + Φ α back`, and its objective `unit` times as much, in the user's terms.
     """
 
     loss: "Loss"
-    names: list[str]
     encode: Callable[[Floats], Floats]
     back: Floats
+    null: Floats
     centre: float = 0.0
     unit: float = 1.0
 
 
-class Loss(Component, group="loss"):
-    """How a misfit counts. For a regression, start from `ResidualLoss`."""
+@dataclass(frozen=True)
+class Parabola:
+    """The least squares problem that a loss resembles near a fit.
 
-    link: ClassVar[Link] = "identity"
+    `slope` and `curvature` are each row's; one number is the curvature of all. `squares` is the
+    sum of squares at the fit, and `dispersion` its σ² if the loss fixes that.
+    """
+
+    slope: Floats
+    curvature: Floats | float
+    squares: float
+    dispersion: float | None = None
+
+
+class Loss(Component, group="loss"):
+    """How a misfit counts. It is never below zero. Start from `ResidualLoss` or `LinkLoss`."""
+
     measure: ClassVar[str] = "test_loss"
     """The held-out metric that ranks models under this loss."""
+    has_classes: ClassVar[bool] = False
+    is_residual: ClassVar[bool] = False
+    """Whether it depends on y − z alone, so that least squares comes near its fit."""
+    is_squared: ClassVar[bool] = False
+    is_worst_case: ClassVar[bool] = False
 
     @abstractmethod
-    def outputs(self, sample: Rows, target: Variable, intercept: bool) -> list[Output]: ...
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]: ...
 
     @abstractmethod
     def pointwise(self, z: Floats, y: Floats) -> Floats:
@@ -57,12 +72,18 @@ class Loss(Component, group="loss"):
         """The total loss as a cvxpy expression of the scores."""
 
     @abstractmethod
-    def errors(self, scores: Floats, y: Floats) -> Floats:
-        """Each row's loss for a finished model's n × k scores, in the user's units."""
+    def errors(self, means: Floats, y: Floats) -> Floats:
+        """Each row's loss for a finished model's n × k means, in the user's units."""
 
     @abstractmethod
+    def linearised(self, y: Floats, w: Floats) -> Floats:
+        """n × k targets whose least squares fit has about the shape of this loss's fit."""
+
     def working_targets(self, sample: Rows) -> Floats:
-        """An n × k matrix of scaled numbers, from which a basis can learn as if by regression."""
+        """Those, scaled to be of order 1, from which a basis can learn as if by regression."""
+        targets = self.linearised(sample.y, sample.w)
+        centred = targets - targets.mean(axis=0)
+        return np.asarray(centred / (centred.std() or 1.0))
 
     def total(self, z: Floats, y: Floats, w: Floats) -> float:
         return float(w @ self.pointwise(z, y))
@@ -75,20 +96,33 @@ class Loss(Component, group="loss"):
         """For held-out scores, terms whose mean compares models."""
         return np.asarray(w / w.mean() * self.pointwise(z, y))
 
-    def averaging_weights(self, w: Floats) -> Floats:
-        """The rows' weights in a mean error."""
-        return w
-
     def squared_weights(self, w: Floats) -> Floats:
         """The weights under which least squares comes closest to this loss."""
         return w
 
-    def trust(self, residuals: Floats, w: Floats) -> Floats | None:
-        """Factors in (0, 1] that keep outliers from steering a least squares step, if needed."""
+    def outlier_factors(self, residuals: Floats, w: Floats) -> Floats | float:
+        """Factors in (0, 1] on the weights, that keep outliers from steering least squares."""
+        return 1.0
+
+    def typical_total(self, residuals: Floats, w: Floats) -> float:
+        """About what the loss totals where the linearised targets have these residuals."""
+        return float(np.sqrt(w.sum() * (w @ residuals**2))) / 2
+
+    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola | None:
+        """None if it has none, or too few rows are off the fit to tell."""
         return None
 
-    def adapted(self, residuals: Floats, w: Floats) -> Self:
-        """This loss with its own automatic settings chosen for these residuals."""
+    def magnified(
+        self, z: Floats, y: Floats, w: Floats, penalty: float | None
+    ) -> tuple[Self, Floats, Floats, float]:
+        """A loss, scores, a target and a unit of the scores, that have numbers of order 1 near z.
+
+        `penalty` is what the fit at z pays besides, or None if it breaks a constraint.
+        """
+        return self, z, y, 1.0
+
+    def adapted(self, z: Floats, y: Floats, w: Floats, freedom: float) -> Self:
+        """With its own automatic settings chosen for a fit of so many degrees of freedom."""
         return self
 
     def settled(self, fitted: "Loss", scale: float) -> Self:
@@ -100,75 +134,33 @@ class Loss(Component, group="loss"):
         return self
 
     @property
+    def degree(self) -> float:
+        """An error s times as large costs s to this power."""
+        return 2.0
+
+    @property
+    def resists_outliers(self) -> bool:
+        return False
+
+    @property
     def adapts(self) -> bool:
         return False
 
     @property
+    def has_parabola(self) -> bool:
+        return self.is_smooth
+
+    @property
+    def is_smooth(self) -> bool:
+        return isinstance(self, Smooth)
+
+    @property
+    def is_piecewise(self) -> bool:
+        return isinstance(self, Piecewise)
+
+    @property
     def title(self) -> str:
         return self.kind
-
-
-class ResidualLoss(Loss):
-    """A loss of the residual r = y − z. Give `values` and `expression`, and every solver that
-    can take it will."""
-
-    @abstractmethod
-    def values(self, r: Floats) -> Floats: ...
-
-    @abstractmethod
-    def expression(self, r: Any, w: Floats) -> Any:
-        """`w @ values(r)` for cvxpy."""
-
-    @property
-    def degree(self) -> float:
-        """With `rescaled`: ℓ(s·r) = s^degree · rescaled(s)(r)."""
-        return 1.0
-
-    @property
-    def resists_outliers(self) -> bool:
-        return self.degree < 2
-
-    def rescaled(self, scale: float) -> Self:
-        """This loss for residuals that are measured in units of `scale`."""
-        return self
-
-    def influence(self, r: Floats) -> Floats | None:
-        """dℓ/dr. With it strengths are tuned by REML, and without it by cross-validation."""
-        return None
-
-    def location(self, y: Floats, w: Floats) -> float:
-        """The constant model."""
-        return statistics.quantile(y, w) if self.resists_outliers else statistics.mean(y, w)
-
-    def scaling(self, sample: Rows, intercept: bool) -> tuple[float, float]:
-        centre = self.location(sample.y, sample.w) if intercept else 0.0
-        spread = statistics.robust_deviation if self.resists_outliers else statistics.deviation
-        return centre, spread(sample.y - centre, sample.w) or 1.0
-
-    def outputs(self, sample: Rows, target: Variable, intercept: bool) -> list[Output]:
-        centre, scale = self.scaling(sample, intercept)
-        with np.errstate(over="ignore"):
-            unit = float(np.float64(scale) ** self.degree)
-        encode = partial(_scaled, centre, scale)
-        return [Output(self.rescaled(scale), [""], encode, np.array([[scale]]), centre, unit)]
-
-    def pointwise(self, z: Floats, y: Floats) -> Floats:
-        return self.values(y - z)
-
-    def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
-        return self.expression(y - z, w)
-
-    def errors(self, scores: Floats, y: Floats) -> Floats:
-        return self.values(y - scores[:, 0])
-
-    def working_targets(self, sample: Rows) -> Floats:
-        return _scaled(*self.scaling(sample, intercept=True), sample.y)[:, None]
-
-    def trust(self, residuals: Floats, w: Floats) -> Floats | None:
-        if not self.resists_outliers:
-            return None
-        limit = OUTLIER_DEVIATIONS * statistics.robust_deviation(residuals, w) or 1.0
-        return np.asarray((limit / np.maximum(np.abs(residuals), limit)) ** 2)
 
 
 class Piecewise(ABC):
@@ -182,16 +174,12 @@ class Smooth(ABC):
     """A loss that Newton's method can minimise."""
 
     @abstractmethod
-    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
-        """Each row's gradient, shaped like z, and curvature, (n,) or (n, k, k).
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
+        """Each row's slope in z, shaped like z, and its curvature, (n,) or (n, k, k).
 
-        `blur` is how far the scores still move: curvature finer than that would mislead.
+        `resolution` is how far the scores still move: curvature finer than that would mislead.
         """
 
     @abstractmethod
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
         """At z, the line of this slope that touches each row's loss from below; −∞ if none does."""
-
-
-def _scaled(centre: float, scale: float, y: Floats) -> Floats:
-    return (y - centre) / scale

@@ -5,38 +5,49 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.arrays import Floats, Integers
+from modelspec.core.arrays import Floats, Integers
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.objective.losses.base import Loss, Output, Piecewise, Smooth
+from modelspec.objective.losses.base import Loss, Parabola, Piecewise, Smooth, Subproblem
+from modelspec.objective.responses import Classes, Odds, Response, softmax
 
-MAX_WORKING_TARGETS = 10
+MAX_WORKING_TARGETS = 10  # the commonest classes show a basis the scales that matter
+LIKELIHOOD_DISPERSION = 0.5  # −log L is a sum of squares over 2σ²
 
 
 class ClassLoss(Loss):
-    def working_targets(self, sample: Rows) -> Floats:
-        codes, counts = np.unique(sample.y, return_counts=True)
-        common = codes[np.argsort(-counts, kind="stable")[:MAX_WORKING_TARGETS]]
-        indicators = (sample.y[:, None] == common[: 1 if len(codes) == 2 else None]).astype(float)
-        centred = indicators - indicators.mean(axis=0)
-        return np.asarray(centred / (centred.std() or 1.0))
+    has_classes = True
+
+    def linearised(self, y: Floats, w: Floats) -> Floats:
+        codes, places = np.unique(y, return_inverse=True)
+        common = codes[np.argsort(-np.bincount(places, w), kind="stable")[:MAX_WORKING_TARGETS]]
+        return _sides(common[: 1 if len(codes) == 2 else None], y[:, None])
 
 
 class Logistic(ClassLoss, Smooth, kind="logistic"):
     """Multinomial logistic regression, which gives probabilities."""
 
-    link = "softmax"
-
-    def outputs(self, sample: Rows, target: Variable, intercept: bool) -> list[Output]:
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]:
         names = [str(level) for level in target.levels or []]
-        logits = _contrasts(len(names) - 1)
-        return [Output(self, names[1:], np.asarray, logits[:, 1:] - logits[:, :1])]
+        # A class that the sample lacks counts as half a row, so that its log odds are finite.
+        totals = np.maximum(_totals(sample, len(names)), sample.w.min() / 2)
+        odds, logits = np.log(totals[1:] / totals[0]), _contrasts(len(names) - 1)
+        back = logits[:, 1:] - logits[:, :1]
+        posed = Subproblem(self, np.asarray, back, np.linalg.solve(back.T, odds) * intercept)
+        return Odds(outputs=names[1:], constant=odds.tolist()), [posed]
+
+    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola:
+        # Taylor's expansion, raised by a constant so that its minimum stays positive.
+        squares = self.total(z, y, w) + len(y)
+        return Parabola(*self.derivatives(z, y, 0.0), squares, LIKELIHOOD_DISPERSION)
 
     def pointwise(self, z: Floats, y: Floats) -> Floats:
         return _surprise(_logits(z), y)
 
-    def errors(self, scores: Floats, y: Floats) -> Floats:
-        return _surprise(np.vstack([np.zeros(len(y)), scores.T]), y)
+    def errors(self, means: Floats, y: Floats) -> Floats:
+        return _surprise(np.vstack([np.zeros(len(y)), means.T]), np.maximum(y, 0))
 
     def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
         import cvxpy as cp
@@ -46,7 +57,7 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         logits = z @ _contrasts(z.shape[1])
         return w @ (cp.log_sum_exp(logits, axis=1) - logits[_own(y)[::-1]])
 
-    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
         shares = softmax(_logits(z))
         if z.ndim == 1:
             return np.where(y == 1, -shares[0], shares[1]), shares[0] * shares[1]
@@ -69,15 +80,16 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
 class Hinge(ClassLoss, Piecewise, kind="hinge"):
     """The support vector machine's loss, each class against the rest."""
 
-    link = "argmax"
     measure = "generalization_error"
 
-    def outputs(self, sample: Rows, target: Variable, intercept: bool) -> list[Output]:
-        classes = list(enumerate(target.levels or []))
-        return [
-            Output(self, [str(level)], partial(_sides, code), np.ones((1, 1)))
-            for code, level in (classes[1:] if len(classes) == 2 else classes)
-        ]
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]:
+        levels = target.levels or []
+        codes = np.arange(len(levels) == 2, len(levels))
+        constant = _sides(codes, _totals(sample, len(levels)).argmax()).tolist()
+        posed = [Subproblem(self, partial(_sides, code), np.eye(1), np.zeros(1)) for code in codes]
+        return Classes(outputs=[str(levels[code]) for code in codes], constant=constant), posed
 
     def slopes(self, y: Floats) -> tuple[Floats, Floats]:
         return np.minimum(y, 0), np.maximum(y, 0)
@@ -85,20 +97,14 @@ class Hinge(ClassLoss, Piecewise, kind="hinge"):
     def pointwise(self, z: Floats, y: Floats) -> Floats:
         return np.maximum(1 - y * z, 0)
 
-    def errors(self, scores: Floats, y: Floats) -> Floats:
-        codes = np.arange(scores.shape[1]) + (scores.shape[1] == 1)
-        return np.asarray(self.pointwise(scores, _sides(codes, y[:, None])).sum(axis=1))
+    def errors(self, means: Floats, y: Floats) -> Floats:
+        codes = np.arange(means.shape[1]) + (means.shape[1] == 1)
+        return np.asarray(self.pointwise(means, _sides(codes, y[:, None])).sum(axis=1))
 
     def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
         import cvxpy as cp
 
         return w @ cp.pos(1 - cp.multiply(y, z))
-
-
-def softmax(logits: Floats) -> Floats:
-    """Probabilities from logits, both classes × rows."""
-    powers = np.exp(logits - logits.max(axis=0))
-    return np.asarray(powers / powers.sum(axis=0))
 
 
 @cache
@@ -123,5 +129,9 @@ def _surprise(logits: Floats, y: Floats) -> Floats:
     return np.asarray(np.log(np.exp(logits - top).sum(axis=0)) + (top - logits[_own(y)]))
 
 
-def _sides(code: Any, y: Floats) -> Floats:
+def _totals(sample: Rows, classes: int) -> Floats:
+    return np.asarray(np.bincount(sample.y.astype(int), sample.w, classes), dtype=float)
+
+
+def _sides(code: Any, y: Any) -> Floats:
     return np.where(y == code, 1.0, -1.0)

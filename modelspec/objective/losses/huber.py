@@ -5,11 +5,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import PositiveFloat
 
-from modelspec import statistics
-from modelspec.arrays import Floats
-from modelspec.objective.losses.base import Loss, ResidualLoss, Smooth
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
+from modelspec.objective.losses.base import Loss, Smooth
+from modelspec.objective.losses.residual import ResidualLoss
 
 EFFICIENT_THRESHOLD = 1.345  # in deviations: 95% as efficient as L2 under Gaussian noise
+LEAST_NOISE = 1e-6  # of the target's scale: an exact fit still needs a threshold above zero
 
 
 class Huber(ResidualLoss, Smooth, kind="huber"):
@@ -48,10 +50,10 @@ class Huber(ResidualLoss, Smooth, kind="huber"):
     def influence(self, r: Floats) -> Floats:
         return 2 * np.clip(r, -self.delta, self.delta)
 
-    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
         # Rows beyond the threshold keep a little curvature while they may still come inside it.
         size = np.maximum(np.abs(y - z), self.delta)
-        outer = self.delta / size * np.minimum(blur / size, 1) ** 2
+        outer = self.delta / size * np.minimum(resolution / size, 1) ** 2
         return -self.influence(y - z), 2 * np.where(size > self.delta, outer, 1)
 
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
@@ -61,10 +63,11 @@ class Huber(ResidualLoss, Smooth, kind="huber"):
     def rescaled(self, scale: float) -> Self:
         return self if self.threshold == "auto" else self.but(threshold=self.threshold / scale)
 
-    def adapted(self, residuals: Floats, w: Floats) -> Self:
+    def adapted(self, z: Floats, y: Floats, w: Floats, freedom: float) -> Self:
         if not self.adapts:
             return self
-        noise = max(statistics.robust_deviation(residuals, w), 1e-6)
+        inflation = np.sqrt(len(y) / max(len(y) - freedom, 1))
+        noise = max(inflation * statistics.robust_deviation(y - z, w), LEAST_NOISE)
         return self.but(threshold=EFFICIENT_THRESHOLD * noise)
 
     def settled(self, fitted: Loss, scale: float) -> Self:

@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from modelspec.arrays import Floats
-from modelspec.objective.losses.base import Loss, Piecewise, ResidualLoss, Smooth
+from modelspec.core.arrays import Floats
+from modelspec.objective.losses.base import Loss, Piecewise, Smooth
+from modelspec.objective.losses.residual import ResidualLoss
+
+# One row decides a maximum. A high power ranks models alike, on the evidence of many.
+STAND_IN_POWER = 6
 
 
 class Power(ResidualLoss, Smooth):
@@ -19,11 +23,11 @@ class Power(ResidualLoss, Smooth):
     def influence(self, r: Floats) -> Floats:
         return np.copysign(self.degree * np.abs(r) ** (self.degree - 1), r)
 
-    def derivatives(self, z: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
         p, size = self.degree, np.abs(y - z)
-        curvature = p * np.maximum(size, blur) ** (p - 2)
+        curvature = p * np.maximum(size, resolution) ** (p - 2)
         # Below p = 2, Newton's step overshoots a residual near zero; the secant's does not.
-        return -self.influence(y - z), curvature * np.where(size > blur, p - 1, max(p - 1, 1))
+        return -self.influence(y - z), curvature * np.where(size > resolution, p - 1, max(p - 1, 1))
 
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
         p = self.degree
@@ -35,6 +39,7 @@ class L2(Power, kind="l2"):
     """Least squares: the cheapest, and the best under Gaussian noise."""
 
     measure = "test_rmse"
+    is_squared = True
 
     @property
     def degree(self) -> float:
@@ -70,6 +75,7 @@ class Linf(ResidualLoss, kind="linf"):
     """The largest weighted error: the best worst case, and the best under bounded noise."""
 
     measure = "test_max"
+    is_worst_case = True
 
     @property
     def resists_outliers(self) -> bool:
@@ -90,13 +96,9 @@ class Linf(ResidualLoss, kind="linf"):
         return np.maximum(left, right)
 
     def for_comparison(self, z: Floats, y: Floats, w: Floats) -> Floats:
-        # One row decides a maximum. A high power ranks models alike, on the evidence of many.
-        errors = (w / w.mean() * np.abs(y - z)) ** 6
+        errors = (w / w.mean() * np.abs(y - z)) ** STAND_IN_POWER
         typical = np.mean(errors, where=np.isfinite(errors)) if np.isfinite(errors).any() else 0
-        return np.asarray(errors / (typical ** (5 / 6) or 1))
-
-    def averaging_weights(self, w: Floats) -> Floats:
-        return np.ones_like(w)
+        return np.asarray(errors / (typical ** (1 - 1 / STAND_IN_POWER) or 1))
 
     def squared_weights(self, w: Floats) -> Floats:
         return w**2

@@ -1,16 +1,17 @@
 """The pinball loss, for one quantile or several."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from modelspec import statistics
-from modelspec.arrays import Floats
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.objective.losses.base import Output, Piecewise, ResidualLoss
+from modelspec.objective.losses.base import Piecewise, Subproblem
+from modelspec.objective.losses.residual import ResidualLoss
+from modelspec.objective.responses import Quantiles, Response
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -29,13 +30,14 @@ class Quantile(ResidualLoss, Piecewise, kind="quantile"):
     def title(self) -> str:
         return f"quantile (τ = {', '.join(f'{tau:g}' for tau in self.taus)})"
 
-    def outputs(self, sample: Rows, target: Variable, intercept: bool) -> list[Output]:
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]:
         if len(self.taus) == 1:
-            return super().outputs(sample, target, intercept)
-        return [
-            replace(self.but(tau=tau).outputs(sample, target, intercept)[0], names=[f"q{tau:g}"])
-            for tau in self.taus
-        ]
+            return super().pose(sample, target, intercept)
+        each = [self.but(tau=tau).pose(sample, target, intercept) for tau in self.taus]
+        names, constant = [f"q{tau:g}" for tau in self.taus], [one.constant[0] for one, _ in each]
+        return Quantiles(outputs=names, constant=constant), [posed for _, (posed,) in each]
 
     def location(self, y: Floats, w: Floats) -> float:
         return statistics.quantile(y, w, self.taus[len(self.taus) // 2])
@@ -54,6 +56,6 @@ class Quantile(ResidualLoss, Piecewise, kind="quantile"):
     def influence(self, r: Floats) -> Floats:
         return np.where(r == 0, 0, self.taus[0] - (r < 0))
 
-    def errors(self, scores: Floats, y: Floats) -> Floats:
-        each = [self.but(tau=tau).values(y - z) for tau, z in zip(self.taus, scores.T, strict=True)]
-        return np.asarray(np.mean(each, axis=0))
+    def errors(self, means: Floats, y: Floats) -> Floats:
+        r = y[:, None] - np.sort(means)
+        return np.asarray(np.mean(r * (np.array(self.taus) - (r < 0)), axis=1))

@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy.orm import Session
 
 from modelspec.app.tracking import Entry, Tracking, TrackingError
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 
 def test_a_run_holds_all_of_its_entry(tracking, client, folder):

@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from modelspec.app.tracking import Entry, Tracking, TrackingError
 from modelspec.app.tracking.connection import connect
 from modelspec.app.tracking.store import Store
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 LOGIN = "ada:s3cr%40t"
 
@@ -139,7 +139,7 @@ def test_mlflow_logs_no_password(remote, tmp_path, capfd):
 def test_only_the_password_is_masked(uri, masked):
     tracking = Tracking(uri=uri)
 
-    assert tracking.redacted().plain()["uri"] == masked
+    assert tracking.redacted().as_dict()["uri"] == masked
     assert tracking.redact(f"mlflow said: {uri}.") == f"mlflow said: {masked}."
     assert tracking.redact(json.dumps(uri)) == json.dumps(masked)
     assert uri not in repr(tracking)

@@ -12,7 +12,7 @@ import pytest
 
 from modelspec.app.tracking import Entry, Tracking, TrackingError, ui
 from modelspec.app.tracking.store import Store
-from modelspec.errors import ConfigError
+from modelspec.core.errors import ConfigError
 
 SERVE = """
 import sys

@@ -1,0 +1,159 @@
+"""`fit` as scikit-learn estimators."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from modelspec.api.fit import fit
+from modelspec.api.model import Model
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError, DataError
+
+Setting = str | dict[str, Any]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters are those of `modelspec.fit`, and `model_` is the model that it returned."""
+
+    model_: Model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _fit(self, X: Any, y: Any, weights: Any) -> Model:
+        settings = {name: value for name, value in self.get_params().items() if value is not None}
+        return fit(self._table(X, reset=True), y, weights=weights, **settings)
+
+    def _table(self, X: Any, reset: bool = False) -> Any:
+        """A DataFrame keeps its text, dates and names. Anything else is an array of numbers."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "iloc") and X.ndim == 2:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            # Names that the fit did not have are dropped, so columns match by position.
+            return (
+                X if hasattr(self, "feature_names_in_") else X.set_axis(range(X.shape[1]), axis=1)
+            )
+        return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+
+    def _column(self, y: Any, dtype: Any) -> NDArray[Any]:
+        if y is None:
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        checked = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+        return np.asarray(column_or_1d(checked, warn=True))
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A regression with any basis and loss. See `modelspec.fit` for the parameters."""
+
+    def __init__(
+        self,
+        basis: Setting = "additive",
+        *,
+        loss: Setting = "l2",
+        penalty: Setting = "auto",
+        solver: Setting = "auto",
+        evaluation: Setting = "auto",
+        constraints: dict[str, str] | None = None,
+        intercept: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.basis = basis
+        self.loss = loss
+        self.penalty = penalty
+        self.solver = solver
+        self.evaluation = evaluation
+        self.constraints = constraints
+        self.intercept = intercept
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        model = self._fit(X, _named_like(y, self._column(y, float)), sample_weight)
+        if model.classes:
+            raise ConfigError("loss: it is one for classes. Use modelspec.Classifier.")
+        self.model_ = model
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        table = self._table(X)
+        return self.model_.predict(table)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        table = self._table(X)
+        return self.model_.predict_interval(table, level)
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A classifier with `loss="logistic"` or `"hinge"`. See `modelspec.fit` for the parameters."""
+
+    def __init__(
+        self,
+        basis: Setting = "additive",
+        *,
+        loss: Setting = "logistic",
+        penalty: Setting = "auto",
+        solver: Setting = "auto",
+        evaluation: Setting = "auto",
+        intercept: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.basis = basis
+        self.loss = loss
+        self.penalty = penalty
+        self.solver = solver
+        self.evaluation = evaluation
+        self.intercept = intercept
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        labels = self._column(y, None)
+        check_classification_targets(labels)
+        if (labels == labels[0]).all():
+            raise DataError(f"y: it has one class, {labels[0]}; a classifier needs two or more.")
+        model = self._fit(X, _named_like(y, labels), sample_weight)
+        if not model.classes:
+            raise ConfigError('loss: a classifier takes "logistic" or "hinge".')
+        self.model_, self.classes_ = model, np.array(model.classes, dtype=labels.dtype)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        table = self._table(X)
+        return self.model_.predict(table).astype(self.classes_.dtype)
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class, or for the second of two."""
+        table = self._table(X)
+        scores = self.model_.scores(table)
+        if len(self.classes_) == 2:
+            return scores[:, 0]
+        # Log odds are measured from the first class, which has no column of its own.
+        return np.pad(scores, [(0, 0), (len(self.classes_) - scores.shape[1], 0)])
+
+    def _has_probabilities(self) -> bool:
+        return (self.loss.get("kind") if isinstance(self.loss, dict) else self.loss) != "hinge"
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        table = self._table(X)
+        return self.model_.predict_proba(table)
+
+
+def _named_like(given: Any, values: NDArray[Any]) -> Any:
+    """A Series keeps its name, for the summary and the pictures."""
+    return (
+        type(given)(values, name=given.name)
+        if hasattr(given, "iloc") and given.ndim == 1
+        else values
+    )

@@ -1,0 +1,197 @@
+"""The model that users hold: a thin front over the plain data of `FittedModel`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.core.arrays import Floats
+from modelspec.core.threads import blas_for
+from modelspec.data.schema import Label
+from modelspec.explain import effects, marks, summary
+from modelspec.explain.coefficients import Centred, centred, coefficient_table, geometry
+from modelspec.explain.inversion import Calibration
+from modelspec.export.writing import Exported, export
+from modelspec.model.file import read_model, write_model
+from modelspec.model.fitted import Account, FittedModel
+from modelspec.tables.frames import as_frame
+
+THREADED_ROWS = 1_000  # fewer are predicted in less time than it takes to hand out the cores
+
+
+class Model:
+    """f(x) = Σ αᵢ φᵢ(x), from `modelspec.fit` or `modelspec.load`.
+
+    The held-out evaluation repeats the fit, so it runs only when something first needs it:
+    a held-out metric, an interval, a plot, or saving.
+    """
+
+    def __init__(self, fitted: FittedModel, *steps: Callable[[FittedModel], FittedModel]) -> None:
+        self.schema, self.predictor = fitted.schema, fitted.predictor
+        self.inputs: list[str] = fitted.inputs
+        self.classes: list[Label] | None = fitted.classes
+        self._state = fitted, steps
+
+    @property
+    def trained(self) -> FittedModel:
+        """With all that the training rows tell."""
+        return self._completed(but_for=1)
+
+    @property
+    def assessed(self) -> FittedModel:
+        """With the held-out evaluation too."""
+        return self._completed(but_for=0)
+
+    @property
+    def account(self) -> Account:
+        return self.trained.account
+
+    @property
+    def metrics(self) -> Mapping[str, float | None]:
+        """Errors on the training rows and on held-out ones. An undefined one is None."""
+        return _Metrics(self)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The specification with its tuned values: `fit(X, y, **config)` repeats the fit."""
+        return self.account.config
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """By name, in the user's units. With several outputs a name ends in `|` and the output."""
+        return self.predictor.named()
+
+    def coefficient_table(self) -> list[dict[str, Any]]:
+        """A row for each coefficient, with its standard error and the function it multiplies."""
+        return coefficient_table(self.trained)
+
+    def centred(self) -> Centred:
+        """The coefficients, with polynomials in powers of t(x) = (x − centre) / radius."""
+        return centred(self.predictor)
+
+    @property
+    def knots(self) -> dict[str, Floats]:
+        """Of each one-input spline term, the two ends included."""
+        return geometry(self.predictor, "knots")
+
+    @property
+    def centres(self) -> dict[str, Floats]:
+        """Of each term of bumps, and of each kernel term as centres × inputs."""
+        return geometry(self.predictor, "centres")
+
+    @property
+    def widths(self) -> dict[str, Floats]:
+        """One for each bump, or for each of a kernel's inputs."""
+        return geometry(self.predictor, "widths")
+
+    def effect(self, name: str, values: Any = None, level: float = 0.95) -> effects.Effect:
+        """How f changes along an input, or how a one-input term does. By default, on a grid."""
+        return effects.effect_of(self.trained, name, values, level)
+
+    @property
+    def covariance(self) -> Floats:
+        """Of least squares coefficients, in the order of `coefficients`."""
+        root = np.array(list(self.trained.covariance_root().values()))
+        return np.asarray(root @ root.T)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        return self.trained.standard_errors()
+
+    def encode(self, X: Any) -> Floats:
+        """The inputs as numbers. Columns are matched by name, or by position if they have none."""
+        return self.schema.encode(as_frame(X, self.schema.columns))
+
+    def design_matrix(self, X: Any) -> Floats:
+        """Φ, the well-conditioned columns that `predictor.coefficients` multiply."""
+        return self.predictor.expansion.design(self.encode(X))
+
+    def scores(self, X: Any) -> Floats:
+        """Φα, n × k, before any class is chosen or any transform of the target is undone."""
+        if len(x := self.encode(X)) < THREADED_ROWS:
+            return self.predictor.scores(x)
+        with blas_for():
+            return self.predictor.scores(x)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """A value in the target's own units or a label for each row; n × k for k quantiles."""
+        return self.predictor.response.predictions(self.scores(X), self.schema.target)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """For each row, the probability of each of `classes`."""
+        return self.predictor.response.probabilities(self.scores(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """Bounds that hold a new observation with probability `level`."""
+        model, x = self.assessed, self.encode(X)
+        with blas_for():
+            centre = self.predictor.point(x)
+        return self.schema.target.decode_range(*model.interval(x, centre, level), centre)
+
+    def warnings(self, X: Any) -> NDArray[Any]:
+        """For each row, how it is unlike the training rows, or an empty string."""
+        frame = as_frame(X, self.schema.columns)
+        return marks.as_text(marks.marks_of(self.trained, frame), len(frame))
+
+    def invert(self, y: Any) -> Floats:
+        """For a monotone model of one column: the input that gives each y, or NaN if none does."""
+        calibration = Calibration(self.trained)
+        return calibration.inputs(calibration.encode(y))
+
+    def invert_interval(self, y: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """Bounds that hold the input behind a measured y with probability `level`."""
+        calibration = Calibration(self.assessed)
+        return calibration.interval(calibration.encode(y), level)
+
+    def export(self, path: str | PathLike[str], precision: str = "double") -> Exported:
+        """Write f as one function with no dependencies: C99 for `.c`, or Python for `.py`."""
+        return export(self.assessed, Path(path), precision)
+
+    def plot(self, X: Any = None, y: Any = None) -> Any:
+        """A matplotlib figure of the fit over these rows, the effects and the held-out errors."""
+        from modelspec.pictures import overview
+
+        return overview(self.assessed, X, y)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As JSON: plain data, which any later release reads."""
+        write_model(self.assessed, Path(path))
+
+    def __repr__(self) -> str:
+        return summary.as_text(self.trained)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self.trained)
+
+    def _completed(self, but_for: int) -> FittedModel:
+        # One assignment a step, so that another thread never sees a step half done.
+        while len((state := self._state)[1]) > but_for:
+            fitted, (step, *later) = state
+            self._state = step(fitted), tuple(later)
+        return state[0]
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that `Model.save` or a run wrote. No code from the file is run."""
+    return Model(read_model(Path(path)))
+
+
+class _Metrics(Mapping[str, float | None]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getitem__(self, name: str) -> float | None:
+        known = self._model.account.metrics
+        return known[name] if name in known else self._model.assessed.metrics[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._model.assessed.metrics)
+
+    def __len__(self) -> int:
+        return len(self._model.assessed.metrics)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

@@ -1,0 +1,52 @@
+"""Gram matrices and Cholesky factors."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from modelspec.core.arrays import Floats
+
+# Shares of the diagonal, from the size of rounding upward, so that the least harm is done.
+JITTERS = (0.0, *(1e-15 * 30.0**power for power in range(12)))
+SMALLEST_PIVOT = 1e-10  # of the largest, so that a zero on the diagonal gets some jitter too
+
+
+def gram(matrix: Floats, w: Floats) -> Floats:
+    """Mᵀ diag(w) M. A product of equal factors takes BLAS half the time."""
+    if (lightest := w.min(initial=1)) < 0:
+        return np.asarray((matrix.T * w) @ matrix)
+    rooted = matrix if lightest == 1 == w.max(initial=1) else matrix * np.sqrt(w)[:, None]
+    return rooted.T @ rooted
+
+
+def squared_lengths(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def exact_cholesky(matrix: Floats, shift: Floats | None = None) -> Floats | None:
+    """The lower L with L Lᵀ = matrix + diag(shift), or None if that is singular."""
+    shifted = matrix.T.copy(order="F")
+    if shift is not None:
+        np.fill_diagonal(shifted, matrix.diagonal() + shift)
+    lower, failed = lapack.dpotrf(shifted, lower=1, overwrite_a=1)
+    return None if failed else lower
+
+
+def cholesky(matrix: Floats, shift: Floats | None = None) -> Floats:
+    """Likewise, with the least jitter that makes the matrix definite. NaN if none does."""
+    for jitter in JITTERS:
+        if jitter:
+            shift = np.zeros(len(matrix)) if shift is None else shift
+            diagonal = np.abs(matrix.diagonal() + shift)
+            shift = shift + jitter * (diagonal + SMALLEST_PIVOT * diagonal.max() + 1e-300)
+        if (lower := exact_cholesky(matrix, shift)) is not None:
+            return lower
+    return np.full_like(matrix, np.nan)
+
+
+def cholesky_solve(lower: Floats, right: Floats) -> Floats:
+    return np.asarray(lapack.dpotrs(lower, right, lower=1)[0])
+
+
+def inverse_root(lower: Floats) -> Floats:
+    """The upper triangular R with R Rᵀ = (L Lᵀ)⁻¹. It overwrites L."""
+    return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0].T)

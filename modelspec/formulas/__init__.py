@@ -1,0 +1,1 @@
+"""Formulas as graphs: those that users type, and those that fitted terms give."""

@@ -1,0 +1,105 @@
+"""The expression graph, and its value.
+
+Users can type `FUNCTIONS` and `OPERATORS`. The graphs of fitted terms have these calls too:
+
+    sum(a, b, …)           a + b + …
+    series(t, c₀, c₁, …)   c₀ + c₁ t + c₂ t² + …
+    at(array, i, …)        an entry of an array
+    piece(knots, x)        how many knots are at or below x
+    equals(a, b)           1 or 0
+    missing(x, a, b)       a if x is NaN, else b
+    fmod(x, period)        the remainder, with the sign of x
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    name: getattr(np, name)
+    for name in (
+        *("abs", "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10"),
+        *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+    )
+}
+OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+CALLS: dict[str, Callable[..., Any]] = {
+    **FUNCTIONS,
+    **OPERATORS,
+    "sum": lambda *addends: reduce(np.add, addends),
+    "series": lambda t, *terms: reduce(lambda total, c: total * t + c, reversed(terms)),
+    "at": lambda array, *indices: array[tuple(np.asarray(i, int) for i in indices)],
+    "piece": lambda knots, x: knots.searchsorted(x, side="right"),
+    "equals": np.equal,
+    "missing": lambda x, instead, value: np.where(np.isnan(x), instead, value),
+    "fmod": np.fmod,
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator, applied. Exported code keeps one with a `hint` in a variable."""
+
+    name: str
+    arguments: tuple["Expression", ...]
+    hint: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    values: Floats
+    hint: str
+
+
+Expression = float | str | Call | Array
+"""A number, a name, a call or an array of numbers."""
+
+
+def call(name: str, *arguments: Expression, hint: str = "") -> Call:
+    return Call(name, arguments, hint)
+
+
+def plus(left: Expression, right: Expression) -> Expression:
+    return right if left == 0.0 else left if right == 0.0 else call("+", left, right)
+
+
+def times(left: Expression, right: Expression) -> Expression:
+    if left == 0.0 or right == 1.0:
+        return left
+    return right if left == 1.0 or right == 0.0 else call("*", left, right)
+
+
+def combination(coefficients: Iterable[Expression], functions: Iterable[Expression]) -> Expression:
+    """Σ coefficient · function, without the addends that are zero."""
+    addends = [times(c, f) for c, f in zip(coefficients, functions, strict=True) if c != 0.0]
+    return call("sum", *addends) if len(addends) > 1 else addends[0] if addends else 0.0
+
+
+def names_in(expression: Expression) -> list[str]:
+    """Each as often as it stands there."""
+    if isinstance(expression, Call):
+        return [name for argument in expression.arguments for name in names_in(argument)]
+    return [expression] if isinstance(expression, str) else []
+
+
+def substituted(expression: Expression, values: Mapping[str, Expression]) -> Expression:
+    if isinstance(expression, Call):
+        arguments = tuple(substituted(argument, values) for argument in expression.arguments)
+        return replace(expression, arguments=arguments)
+    return values.get(expression, expression) if isinstance(expression, str) else expression
+
+
+def evaluate(expression: Expression, values: Mapping[str, Any], number: Any = float) -> Floats:
+    """NaN or infinity where it is undefined. Constants are rounded to the type `number`."""
+    if isinstance(expression, Call):
+        arguments = [evaluate(argument, values, number) for argument in expression.arguments]
+        with np.errstate(all="ignore"):
+            return np.asarray(CALLS[expression.name](*arguments))
+    if isinstance(expression, str):
+        return np.asarray(values[expression])
+    return np.asarray(expression.values if isinstance(expression, Array) else expression, number)

@@ -1,1 +1,0 @@
-"""The machine's cores, memory, disk and terminal."""

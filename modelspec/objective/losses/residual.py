@@ -1,0 +1,130 @@
+"""Losses of the residual r = y − z, on a target that is centred and scaled."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats
+from modelspec.data.rows import Rows
+from modelspec.data.schema import Variable
+from modelspec.objective.losses.base import Loss, Parabola, Subproblem
+from modelspec.objective.responses import Real, Response
+
+OUTLIER_DEVIATIONS = 2.0  # 95% of Gaussian noise lies within it, and keeps its full weight
+ON_THE_FIT = 1e-9  # a smaller residual is a solver's zero
+FEWEST_NEAR_ROWS = 5  # within the difference that estimates the curvature
+
+
+class ResidualLoss(Loss):
+    """Give `values` and `expression`, and every solver that can take it will."""
+
+    is_residual = True
+
+    @abstractmethod
+    def values(self, r: Floats) -> Floats: ...
+
+    @abstractmethod
+    def expression(self, r: Any, w: Floats) -> Any:
+        """`w @ values(r)` for cvxpy."""
+
+    @property
+    def degree(self) -> float:
+        """With `rescaled`: ℓ(s·r) = s^degree · rescaled(s)(r)."""
+        return 1.0
+
+    @property
+    def resists_outliers(self) -> bool:
+        return self.degree < 2
+
+    @property
+    def has_parabola(self) -> bool:
+        return self.influence(np.ones(1)) is not None
+
+    def rescaled(self, scale: float) -> Self:
+        """This loss for residuals that are measured in units of `scale`."""
+        return self
+
+    def influence(self, r: Floats) -> Any:
+        """ψ = dℓ/dr, or None. With it strengths are tuned by REML, and else on held-out rows."""
+        return None
+
+    def location(self, y: Floats, w: Floats) -> float:
+        """The constant model."""
+        return statistics.quantile(y, w) if self.resists_outliers else statistics.mean(y, w)
+
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]:
+        constant = self.location(sample.y, sample.w)
+        centre = constant if intercept else 0.0
+        scale = self._spread(sample.y - centre, sample.w)
+        with np.errstate(over="ignore"):
+            unit = float(np.float64(scale) ** self.degree)
+        encode, back = partial(_scaled, centre, scale), np.array([[scale]])
+        posed = Subproblem(self.rescaled(scale), encode, back, np.zeros(1), centre, unit)
+        return Real(outputs=[""], constant=[constant]), [posed]
+
+    def pointwise(self, z: Floats, y: Floats) -> Floats:
+        return self.values(y - z)
+
+    def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
+        return self.expression(y - z, w)
+
+    def errors(self, means: Floats, y: Floats) -> Floats:
+        return self.values(y - means[:, 0])
+
+    def linearised(self, y: Floats, w: Floats) -> Floats:
+        return y[:, None]
+
+    def working_targets(self, sample: Rows) -> Floats:
+        centred = sample.y - self.location(sample.y, sample.w)
+        return centred[:, None] / self._spread(centred, sample.w)
+
+    def outlier_factors(self, residuals: Floats, w: Floats) -> Floats | float:
+        if not self.resists_outliers:
+            return 1.0
+        limit = OUTLIER_DEVIATIONS * statistics.robust_deviation(residuals, w) or 1.0
+        return np.maximum((limit / np.maximum(np.abs(residuals), limit)) ** 2, 1e-30)
+
+    def typical_total(self, residuals: Floats, w: Floats) -> float:
+        return self.total(np.zeros_like(residuals), residuals, w)
+
+    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola | None:
+        """Least squares on the targets z + ψ(r) / mean ψ′."""
+        is_off = np.abs(y - z) >= ON_THE_FIT
+        r = (y - z) * is_off
+        if not (curvature := self._mean_curvature(r[is_off], w[is_off])):
+            return None
+        influence = self.influence(r)
+        # Rows that the fit passes through would have pulled too, had they been left out.
+        squares = w @ influence**2 + (w @ ~is_off) * np.mean(influence[is_off] ** 2)
+        return Parabola(-influence, curvature, float(squares / curvature / 2))
+
+    def magnified(
+        self, z: Floats, y: Floats, w: Floats, penalty: float | None
+    ) -> tuple[Self, Floats, Floats, float]:
+        """The unit is the size of residual at which the objective is as large as it is at z."""
+        zeros, unit = np.zeros_like(z), 1.0
+        if penalty is not None:
+            share = (self.total(z, y, w) + penalty) / self.total(zeros, zeros + 1, w)
+            unit = float(share ** (1 / self.degree)) or 1.0
+        return self.rescaled(unit), zeros, (y - z) / unit, unit
+
+    def _spread(self, centred: Floats, w: Floats) -> float:
+        spread = statistics.robust_deviation if self.resists_outliers else statistics.deviation
+        return spread(centred, w) or 1.0
+
+    def _mean_curvature(self, r: Floats, w: Floats) -> float:
+        """The mean of ψ′, by a difference that is wide enough to see a kink through the noise."""
+        if len(r) < 3:
+            return 0.0
+        rarer_side = float(np.minimum(np.mean(r > 0), np.mean(r < 0)))
+        step = np.quantile(np.abs(r), min(max(rarer_side, FEWEST_NEAR_ROWS / len(r)), 0.5))
+        return float(w @ (self.influence(r + step) - self.influence(r - step)) / w.sum() / 2 / step)
+
+
+def _scaled(centre: float, scale: float, y: Floats) -> Floats:
+    return (y - centre) / scale

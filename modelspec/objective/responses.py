@@ -1,0 +1,196 @@
+"""What the target is, and so how a model's n × k scores are read and judged."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.registry import Component
+from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Expression, evaluate
+from modelspec.formulas.inversion import undoing
+from modelspec.formulas.parsing import parse
+
+IDENTITY = "y"
+
+Measures = Mapping[str, float]
+
+
+class Response(Component, group="response"):
+    """Saved with the model, which therefore predicts without its loss."""
+
+    outputs: list[str]
+    """A name for each column of the scores."""
+    constant: list[float]
+    """The scores of the best model that ignores the inputs."""
+
+    has_classes: ClassVar[bool] = False
+    error_name: ClassVar[str]
+    """What the mean of a row's `error` is called."""
+
+    def ordered(self, scores: Floats) -> Floats:
+        return scores
+
+    def means(self, scores: Floats) -> Floats:
+        """The scores with the link undone."""
+        return scores
+
+    def probabilities(self, scores: Floats) -> Floats:
+        raise ConfigError("Probabilities need loss=logistic.")
+
+    def curves(self, scores: Floats) -> tuple[str, Floats]:
+        """What a picture of a classifier shows for each of its last classes, and its name."""
+        return "score", scores
+
+    @abstractmethod
+    def point(self, means: Floats) -> Floats:
+        """One value for each row, or the code of its class."""
+
+    @abstractmethod
+    def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
+        """What users get: in the target's own units, or labels."""
+
+    @abstractmethod
+    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
+        """How each row misses: its `error`, the `severity` that ranks it, and any others."""
+
+    @abstractmethod
+    def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
+        """From those measures. `baseline` is the constant model's mean error."""
+
+    @abstractmethod
+    def scale(self, target: Variable) -> str:
+        """The name of what the scores are."""
+
+    @abstractmethod
+    def subjects(self, target: Variable) -> list[str]:
+        """The left side of each column's formula."""
+
+    def decoding(self, target: Variable) -> list[Expression]:
+        """Formulas of `y` that, applied in turn, lead from the one score to the prediction."""
+        raise ConfigError(
+            f"Cannot export a model of {self.kind}: an exported function returns one number."
+        )
+
+
+class Real(Response, kind="real"):
+    """A number."""
+
+    link: str = IDENTITY
+    """The score as a formula of the target's mean `y`, such as `log(y)`."""
+
+    error_name = "mean squared error"
+
+    def means(self, scores: Floats) -> Floats:
+        for step in undoing(parse(self.link)) or []:
+            scores = evaluate(step, {"y": scores})
+        return scores
+
+    def point(self, means: Floats) -> Floats:
+        return means[:, 0]
+
+    def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
+        return target.decode(self.means(scores))[:, 0]
+
+    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
+        size = np.abs(observed - predicted)
+        return {"error": size**2, "severity": size, "relative": size / np.abs(observed)}
+
+    def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
+        return {
+            "rmse": mean["error"] ** 0.5,
+            "mae": mean["severity"],
+            "max": largest["severity"],
+            "relative_mean": mean["relative"],
+            "relative_max": largest["relative"],
+            "r2": 1 - mean["error"] / baseline if baseline else np.nan,
+        }
+
+    def scale(self, target: Variable) -> str:
+        return re.sub(r"\by\b", lambda _: target.name, self.link)
+
+    def subjects(self, target: Variable) -> list[str]:
+        return [self.scale(target)]
+
+    def decoding(self, target: Variable) -> list[Expression]:
+        return [*(undoing(parse(self.link)) or []), *(undoing(target.expression) or [])]
+
+
+class Quantiles(Real, kind="quantiles"):
+    """Several quantiles of a number, sorted so that they never cross. The middle one is judged."""
+
+    def ordered(self, scores: Floats) -> Floats:
+        return np.sort(scores)
+
+    def point(self, means: Floats) -> Floats:
+        count = len(self.outputs)
+        return np.asarray(means[:, (count - 1) // 2] / 2 + means[:, count // 2] / 2)
+
+    def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
+        return np.sort(target.decode(scores))
+
+    def subjects(self, target: Variable) -> list[str]:
+        return [f"{target.name}|{output}" for output in self.outputs]
+
+    def decoding(self, target: Variable) -> list[Expression]:
+        return Response.decoding(self, target)
+
+
+class Classes(Response, kind="classes"):
+    """A label. Each class has a score, or of two classes the second, and the highest wins."""
+
+    has_classes = True
+    error_name = "0/1 error"
+
+    def logits(self, scores: Floats) -> Floats:
+        """Classes × rows."""
+        return np.vstack([np.zeros(len(scores)), scores.T]) if len(self.outputs) == 1 else scores.T
+
+    def point(self, means: Floats) -> Floats:
+        return np.asarray(self.logits(means).argmax(axis=0), dtype=float)
+
+    def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
+        return np.asarray(np.array(target.levels)[self.point(scores).astype(int)])
+
+    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
+        is_wrong = observed != predicted
+        return {"error": 1.0 * is_wrong, "severity": losses * is_wrong}
+
+    def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
+        return dict.fromkeys(("rmse", "mae", "max"), np.nan) | {"error": mean["error"]}
+
+    def scale(self, target: Variable) -> str:
+        return "score"
+
+    def subjects(self, target: Variable) -> list[str]:
+        return [f"score[{output}]" for output in self.outputs]
+
+
+class Odds(Classes, kind="odds"):
+    """A label, with probabilities. The scores are log odds against the first class."""
+
+    def logits(self, scores: Floats) -> Floats:
+        return np.vstack([np.zeros(len(scores)), scores.T])
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return softmax(self.logits(scores)).T
+
+    def curves(self, scores: Floats) -> tuple[str, Floats]:
+        return "probability", self.probabilities(scores)
+
+    def scale(self, target: Variable) -> str:
+        return f"log odds against {(target.levels or [''])[0]}"
+
+    def subjects(self, target: Variable) -> list[str]:
+        return [f"log(P[{output}] / P[{(target.levels or [''])[0]}])" for output in self.outputs]
+
+
+def softmax(logits: Floats) -> Floats:
+    """Probabilities from logits, both classes × rows."""
+    powers = np.exp(logits - logits.max(axis=0))
+    return np.asarray(powers / powers.sum(axis=0))

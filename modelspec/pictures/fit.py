@@ -1,0 +1,201 @@
+"""The fitted function over the data, for one or two inputs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.colors import ListedColormap, Normalize
+
+from modelspec.core.arrays import Floats
+from modelspec.data.rows import Rows
+from modelspec.model.fitted import FittedModel
+from modelspec.pictures import sheet
+from modelspec.pictures.sheet import (
+    DATA,
+    FIT,
+    PALETTE,
+    TRUTH,
+    Axes,
+    Panel,
+    colour,
+    entry,
+    short,
+)
+
+CURVE_POINTS, SURFACE_POINTS = 1_000, 70
+SURFACE_ROWS, TRUTH_ROWS = 500, 4_000
+
+
+def fit_panels(model: FittedModel, rows: Rows | None, truth: Rows | None) -> list[Panel]:
+    scene, inputs = _Scene(model, rows, truth), model.schema.inputs
+    if len(inputs) == 1:
+        return [scene.class_curves if model.classes else scene.curve]
+    if len(inputs) > 2:
+        return []
+    if model.classes:
+        return [scene.regions]
+    for group, variable in enumerate(inputs):
+        if 0 < len(variable.levels or []) <= len(PALETTE) and inputs[1 - group].levels is None:
+            return [partial(scene.curves_by_level, group)]
+    return scene.surfaces()
+
+
+@dataclass(frozen=True)
+class _Scene:
+    model: FittedModel
+    rows: Rows | None
+    truth: Rows | None
+
+    def curve(self, axes: Axes) -> None:
+        model, grid = self.model, self._grid(0, CURVE_POINTS)
+        response = model.predictor.response
+        scores, outputs = response.means(model.predictor.scores(grid[:, None])), response.outputs
+        is_category = model.schema.inputs[0].levels is not None
+        style = {"linestyle": "", "marker": "_", "ms": 16, "mew": 2.5} if is_category else {}
+        if self.rows:
+            sheet.dots(axes, self._placed(self.rows, 0), self._own(self.rows.y))
+        if model.account.config["loss"]["kind"] == "linf":
+            low, high = self._band(scores[:, 0])
+            band = {"color": FIT, "alpha": 0.18, "linewidth": 0, "label": "largest training error"}
+            if is_category:
+                axes.bar(grid, high - low, 0.5, low, **band)
+            else:
+                axes.fill_between(grid, low, high, **band)
+        for place, values in enumerate(self._own(scores).T):
+            label = outputs[place] if len(outputs) > 1 else "fit"
+            axes.plot(grid, values, color=colour(place), label=label, **style)
+        if self.truth:
+            truth = self.truth.some(TRUTH_ROWS, 0)
+            truth = truth[np.argsort(truth.x[:, 0])]
+            color = TRUTH if len(outputs) == 1 else DATA
+            axes.plot(truth.x[:, 0], self._own(truth.y), "--", color=color, label="truth")
+        self._name(axes, 0, short(model.schema.target.decoded_name, 32))
+        if len(axes.get_legend_handles_labels()[1]) > 1:
+            sheet.legend(axes)
+
+    def curves_by_level(self, group: int, axes: Axes) -> None:
+        along, variable = 1 - group, self.model.schema.inputs[group]
+        x = np.empty((CURVE_POINTS, 2))
+        x[:, along] = self._grid(along, CURVE_POINTS)
+        for code, level in enumerate(variable.levels or []):
+            if self.rows:
+                own = self.rows[self.rows.x[:, group] == code]
+                sheet.dots(axes, own.x[:, along], self._own(own.y), colour(code), len(self.rows))
+            x[:, group] = code
+            axes.plot(x[:, along].copy(), self._middle(x), color=colour(code), label=entry(level))
+        self._name(axes, along, short(self.model.schema.target.decoded_name, 32))
+        sheet.title(axes, f"Fit for each {short(variable.name)}")
+        sheet.legend(axes)
+
+    def class_curves(self, axes: Axes) -> None:
+        predictor, grid = self.model.predictor, self._grid(0, CURVE_POINTS)
+        quantity, curves = predictor.response.curves(predictor.scores(grid[:, None]))
+        names = (self.model.classes or [])[-curves.shape[1] :]
+        first = len(self.model.classes or []) - len(names)  # two classes may share one score
+        style = "-" if self.model.schema.inputs[0].levels is None else "o"
+        for code, (name, values) in enumerate(zip(names, curves.T, strict=True), first):
+            axes.plot(grid, values, style, color=colour(code), linewidth=2, label=entry(name))
+        if self.rows:
+            # Each class has a strip of its rows under the curves.
+            step = 0.2 * (np.ptp(curves) or 1) / (first + len(names))
+            for code in range(first + len(names)):
+                x = self._placed(self.rows[self.rows.y == code], 0)
+                strip = np.full(len(x), curves.min() - step * (code + 1))
+                sheet.dots(axes, x, strip, colour(code), len(self.rows))
+        if quantity == "probability":
+            axes.set_yticks(np.linspace(0, 1, 5))
+        self._name(axes, 0, quantity)
+        sheet.title(axes, f"Fit of {short(self.model.schema.target.name)}")
+        sheet.legend(axes)
+
+    def regions(self, axes: Axes) -> None:
+        predictor, classes = self.model.predictor, self.model.classes or []
+        across, up, x = self._mesh(2 * SURFACE_POINTS)
+        codes = predictor.point(x).reshape(len(up), -1)
+        colours = ListedColormap([colour(code) for code in range(len(classes))])
+        axes.pcolormesh(across, up, codes, cmap=colours, vmin=0, vmax=len(classes) - 1, alpha=0.2)
+        for code, name in enumerate(classes):
+            if self.rows:
+                own = self.rows[self.rows.y == code]
+                places = self._placed(own, 0), self._placed(own, 1)
+                sheet.dots(axes, *places, colour(code), len(self.rows))
+            axes.plot([], [], "o", color=colour(code), label=entry(name))
+        self._name_plane(axes, f"Predicted and observed {short(self.model.schema.target.name)}")
+        sheet.legend(axes)
+
+    def surfaces(self) -> list[Panel]:
+        """The fit with the rows on it, and the truth beside it, all on one scale of colours."""
+        across, up, x = self._mesh(SURFACE_POINTS)
+        heights = self._middle(x).reshape(len(up), -1)
+        # Corners far from any row may run wild, so the rows set the scale where there are any.
+        known = self.truth or self.rows
+        sizes = self._own(known.y) if known else heights
+        sizes = sizes if np.isfinite(sizes).any() else heights
+        scale = Normalize(*np.quantile(sizes[np.isfinite(sizes)], [0.005, 0.995]))
+
+        def surface(axes: Axes, values: Floats, title: str) -> None:
+            mesh = axes.pcolormesh(across, up, values, norm=scale)
+            self._name_plane(axes, title)
+            axes.figure.colorbar(mesh, ax=axes, fraction=0.1, pad=0.03).ax.tick_params(labelsize=8)
+
+        def fitted(axes: Axes) -> None:
+            surface(axes, heights, f"Fit of {short(self.model.schema.target.decoded_name)}")
+            if self.rows:
+                rows = self.rows.some(SURFACE_ROWS, 0)
+                places, rim = (self._placed(rows, 0), self._placed(rows, 1)), {"ec": "w", "lw": 0.4}
+                axes.scatter(*places, 16, self._own(rows.y), norm=scale, **rim)
+
+        def true(axes: Axes) -> None:
+            assert self.truth
+            surface(axes, self._own(_nearest(self.truth, x)).reshape(heights.shape), "Truth")
+
+        return [fitted, true] if self.truth else [fitted]
+
+    def _band(self, scores: Floats) -> tuple[Floats, Floats]:
+        model, rows = self.model, self.rows
+        if model.schema.target.formula and rows and len(rows) == model.account.rows["used"]:
+            # The largest error was minimised before the transform was undone.
+            half = np.abs(rows.y - model.predictor.scores(rows.x)[:, 0]).max()
+            return model.schema.target.decode_range(scores - half, scores + half, scores)
+        half = model.account.metrics["train_max"] or 0.0
+        return self._own(scores) - half, self._own(scores) + half
+
+    def _grid(self, column: int, count: int) -> Floats:
+        if (levels := self.model.schema.inputs[column].levels) is not None:
+            return np.arange(len(levels), dtype=float)
+        low, high = self.model.account.low[column], self.model.account.high[column]
+        return np.asarray(
+            np.linspace(low, high, count) if low < high else np.linspace(low - 1, low + 1, count)
+        )
+
+    def _mesh(self, count: int) -> tuple[Floats, Floats, Floats]:
+        across, up = self._grid(0, count), self._grid(1, count)
+        return across, up, np.column_stack([part.ravel() for part in np.meshgrid(across, up)])
+
+    def _middle(self, x: Floats) -> Floats:
+        return self._own(self.model.predictor.point(x))
+
+    def _own(self, values: Floats) -> Floats:
+        return self.model.schema.target.decode(values)
+
+    def _placed(self, rows: Rows, column: int) -> Floats:
+        return sheet.scattered(rows.x[:, column], self.model.schema.inputs[column])
+
+    def _name(self, axes: Axes, column: int, quantity: str) -> None:
+        sheet.title(axes, "Fit")
+        sheet.name_axis(axes.xaxis, self.model.schema.inputs[column])
+        axes.set_ylabel(quantity)
+
+    def _name_plane(self, axes: Axes, title: str) -> None:
+        sheet.title(axes, title)
+        for axis, variable in zip((axes.xaxis, axes.yaxis), self.model.schema.inputs, strict=True):
+            sheet.name_axis(axis, variable)
+
+
+def _nearest(rows: Rows, points: Floats) -> Floats:
+    """The target of the row nearest to each point, or NaN where none is near."""
+    from scipy.spatial import KDTree
+
+    span = np.ptp(points, axis=0) + np.finfo(float).tiny
+    _, nearest = KDTree(rows.x / span).query(points / span, distance_upper_bound=0.08)
+    return np.asarray(np.append(rows.y, np.nan)[nearest])

@@ -1,0 +1,156 @@
+"""Panels on a figure, and the marks that all of them share.
+
+The layout is fixed in inches, because a layout engine would draw everything twice.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import DataError
+from modelspec.data.schema import Variable
+
+Axes = Any
+Panel = Callable[[Axes], None]
+
+FIT, TRUTH, DATA = "#1f63b5", "#d9531e", "#3c4450"
+PALETTE = (FIT, TRUTH, "#2a9461", "#8d5bb8", "#c79a00", "#1aa3b8", "#d0508f", "#7a5238", "#6b7280")
+LEFT, RIGHT, BELOW, ABOVE = 0.95, 0.25, 0.8, 0.48
+MOST_LABELS = 12
+
+
+class Sheet(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        with warnings.catch_warnings():
+            # A letter that the font lacks is drawn as a box, which says enough.
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            FigureCanvasAgg(self).print_png(buffer, pil_kwargs={"compress_level": 1})
+        return buffer.getvalue()
+
+    def write(self, path: Path) -> Path:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(self._repr_png_())
+        except OSError as error:
+            raise DataError(f"Cannot write the picture {path}: {error.strerror}.") from error
+        return path
+
+    def keep_text_plain(self) -> None:
+        """A name such as `$ in, $ out` is no formula, but the powers on a log axis are."""
+        powers = {
+            tick.label1
+            for axes in self.axes
+            for axis in (axes.xaxis, axes.yaxis)
+            if axis.get_scale() == "log"
+            for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks())
+        }
+        for text in self.findobj(Text):
+            text.set_parse_math(text in powers)
+
+
+def arrange(panels: Sequence[Panel]) -> Sheet:
+    count = len(panels)
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4 if count <= 16 else 5)
+    rows = -(-count // columns)
+    width, height = (7.2, 4.6) if count == 1 else (5.2, 4.2) if columns == 2 else (4.2, 3.2)
+    sheet = Sheet(figsize=(columns * width, rows * height), dpi=100)
+    for place, panel in enumerate(panels):
+        row, column = divmod(place, columns)
+        corner = (column * width + LEFT, (rows - 1 - row) * height + BELOW)
+        panel(add_axes(sheet, *corner, width - LEFT - RIGHT, height - BELOW - ABOVE))
+    sheet.keep_text_plain()
+    return sheet
+
+
+def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: float) -> Axes:
+    axes = sheet.add_axes(
+        np.array([left, bottom, width, height]) / np.tile(sheet.get_size_inches(), 2)
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=6)
+    axes.ticklabel_format(axis="y", scilimits=(-3, 6))  # longer numbers would reach the label
+    # Given places spare matplotlib from measuring every tick to find them.
+    axes.xaxis.set_label_coords(0.5, -0.33 / height)
+    axes.yaxis.set_label_coords(-0.68 / width, 0.5)
+    return axes
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="left", fontsize=11, y=1, pad=17)  # above a scale such as 1e7
+
+
+def legend(axes: Axes) -> None:
+    """In space made above the marks, so that it hides none. Colours that repeat get no legend."""
+    labels = axes.get_legend_handles_labels()[1]
+    if not 0 < len(labels) <= len(PALETTE):
+        return
+    width, height = axes.bbox.size / axes.figure.dpi
+    columns = max(1, int(width / (0.55 + 0.065 * max(map(len, labels)))))
+    share = min(0.5, (0.1 + 0.2 * -(-len(labels) // columns)) / height)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, low + (high - low) / (1 - share))
+    spacing = {"borderaxespad": 0.2, "columnspacing": 1.2, "handlelength": 1.5}
+    axes.legend(loc="upper left", ncols=columns, fontsize=9, frameon=False, **spacing)
+
+
+def entry(label: Any) -> str:
+    """For a legend, which would skip a label that starts with an underscore."""
+    return f" {short(label, 20)}"
+
+
+def colour(place: int) -> str:
+    return PALETTE[place % len(PALETTE)]
+
+
+def dots(axes: Axes, x: Floats, y: Floats, color: str = DATA, among: int = 0) -> None:
+    """Smaller and fainter as they, or all that they are `among`, grow many: density still shows."""
+    crowd = max(1.0, (among or len(x)) / 150)
+    size, alpha = max(3, 8 * crowd**-0.22), max(0.15, 0.65 * crowd**-0.27)
+    axes.plot(x, y, ".", color=color, markersize=size, markeredgewidth=0, alpha=alpha, zorder=1)
+
+
+def scattered(values: Floats, variable: Variable) -> Floats:
+    """A category's codes spread a little, so that its rows do not hide each other."""
+    if variable.levels is None:
+        return values
+    return values + np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+
+
+def name_axis(axis: Any, variable: Variable) -> None:
+    axis.set_label_text(short(variable.name, 32) + " (years)" * variable.is_date)
+    if variable.levels is not None:
+        name_ticks(axis, variable.levels)
+    elif variable.is_date:
+        axis.get_major_formatter().set_useOffset(False)
+
+
+def name_ticks(axis: Any, levels: Sequence[Any]) -> None:
+    places = range(0, len(levels), -(-len(levels) // MOST_LABELS))
+    labels = [short(levels[place], 10) for place in places]
+    inches = axis.axes.bbox.width / axis.figure.dpi
+    if axis.axis_name == "y":
+        axis.set_ticks(places, labels, fontsize=8)
+        axis.set_label_coords(-0.78 / inches, 0.5)
+    elif max(map(len, labels)) * len(labels) <= 10 * inches:
+        axis.set_ticks(places, labels, fontsize=9)
+    else:
+        axis.set_ticks(places, labels, fontsize=8, rotation=35, ha="right", rotation_mode="anchor")
+        axis.set_label_coords(0.5, -0.6 * axis.figure.dpi / axis.axes.bbox.height)
+
+
+def short(label: Any, longest: int = 24) -> str:
+    """On one line, and cut in the middle, since long names often differ only at their ends."""
+    text = "missing" if label is None else " ".join(str(label).split())
+    head = longest // 2
+    return text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"

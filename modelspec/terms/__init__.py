@@ -1,0 +1,14 @@
+"""Fitted functions. Each evaluates itself, and gives its penalty, its names and its graph."""
+
+from modelspec.terms import (  # noqa: F401  (they register, so that saved models can name them)
+    bumps,
+    formulas,
+    harmonics,
+    kernel,
+    levels,
+    network,
+    powers,
+    product,
+    slopes,
+    spline,
+)  # fmt: skip

@@ -1,0 +1,44 @@
+"""Gaussian bumps."""
+
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Stored
+from modelspec.data.schema import Variable
+from modelspec.terms.factor import Factor
+from modelspec.terms.term import BasisFunction
+
+
+class Bumps(Factor, kind="bumps"):
+    """exp(−(x − centreⱼ)² / (2 widthⱼ²))."""
+
+    centres: Stored
+    widths: Stored
+
+    is_numbered = True
+
+    @property
+    def size(self) -> int:
+        return len(self.centres)
+
+    @property
+    def roughness(self) -> Floats:
+        return np.ones(self.size)
+
+    def functions(self, x: Floats) -> Floats:
+        return np.exp(-(((x[:, None] - self.centres) / self.widths) ** 2) / 2)
+
+    def readable(self) -> tuple[list[str], Floats]:
+        names = [f"R{j + 1}/{self.size}({self.name})" for j in range(self.size)]
+        return names, np.eye(self.size)
+
+    def described(self, variable: Variable) -> list[BasisFunction]:
+        return [
+            BasisFunction([{"kind": "bump", "input": variable.name, "centre": c, "width": w}])
+            for c, w in zip(self.centres.tolist(), self.widths.tolist(), strict=True)
+        ]
+
+    @property
+    def geometry(self) -> dict[str, Any]:
+        return {"centres": self.centres, "widths": self.widths}

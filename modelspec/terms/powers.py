@@ -1,0 +1,98 @@
+"""Polynomials: Chebyshev's inside, and powers of x for users."""
+
+from math import floor, log10
+from typing import Literal, Self
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from pydantic import Field
+
+from modelspec.core.arrays import Floats
+from modelspec.data.schema import Variable
+from modelspec.formulas.graph import call, plus
+from modelspec.terms.factor import Factor, Form
+from modelspec.terms.term import BasisFunction
+
+
+class Powers(Factor, kind="powers"):
+    """With t = (x − centre) / radius, the functions are, by `series`:
+
+    chebyshev: T₁(t) … Tₖ(t);  origin: u T₀(t) … u Tₖ₋₁(t);  monomial: uʲ, for u = x / `largest`.
+    Those past `determined` are zero: the input has too few distinct values for them.
+    """
+
+    degree: int
+    determined: int
+    series: Literal["chebyshev", "origin", "monomial"]
+    centre: float
+    radius: float
+    operand: str
+    read_about: tuple[float, float] = Field(default=(0.0, 1.0), exclude=True)
+    """The centre and the radius of the powers that users read."""
+
+    @property
+    def size(self) -> int:
+        return self.degree
+
+    @property
+    def largest(self) -> float:
+        return abs(self.centre) + self.radius
+
+    def functions(self, x: Floats) -> Floats:
+        if self.series == "monomial":
+            values = (x[:, None] / self.largest) ** self.degrees
+        else:
+            all_degrees = chebvander((x - self.centre) / self.radius, self.degree)
+            origin = self.series == "origin"
+            values = (
+                all_degrees[:, :-1] * (x / self.largest)[:, None] if origin else all_degrees[:, 1:]
+            )
+        values[:, self.determined :] = 0
+        return np.asarray(values)
+
+    def readable(self) -> tuple[list[str], Floats]:
+        powers = [f"{self.operand}^{power}" for power in range(2, self.degree + 1)]
+        conversion = self.in_powers_of(*self.read_about)
+        # A tiny entry keeps an undetermined power listed, with its coefficient of zero.
+        undetermined = np.arange(self.determined, self.degree)
+        conversion[undetermined + 1, undetermined] = np.finfo(float).tiny
+        return ["", self.name, *powers], conversion
+
+    def described(self, variable: Variable) -> list[BasisFunction]:
+        x = variable.name
+        return [
+            BasisFunction([{"kind": "power", "input": x, "power": k}], call("^", x, k))
+            for k in range(1, self.degree + 1)
+        ]
+
+    def form(self, variable: Variable) -> Form:
+        t = call("/", plus(variable.name, -self.centre), self.radius, hint=f"t_{variable.name}")
+        return Form(self.in_powers_of(self.centre, self.radius)[None], base=t)
+
+    def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
+        # Rounded to three digits of the radius, so that they are short and yet copy exactly.
+        places, name = 2 - floor(log10(self.radius)), f"t({self.name})"
+        about = round(self.centre, places) + 0.0, round(self.radius, places)
+        return self.but(name=name, operand=name, read_about=about), {self.name: about}
+
+    def in_powers_of(self, centre: float, radius: float) -> Floats:
+        """(degree + 1) × size: each function's coefficients in powers of (x − centre) / radius."""
+        count = self.degree + 1
+        one = np.eye(count, dtype=np.longdouble)
+        times_x = centre * one + radius * np.eye(count, k=-1, dtype=np.longdouble)
+        times_t = (times_x - self.centre * one) / self.radius
+        if self.series == "monomial":
+            series = [one[0]]
+            while len(series) < count:
+                series.append(times_x @ series[-1] / self.largest)
+        else:
+            series = [one[0], times_t[:, 0]]
+            while len(series) < count:
+                series.append(2 * times_t @ series[-1] - series[-2])
+        table = np.column_stack(series)
+        table = times_x @ table[:, :-1] / self.largest if self.series == "origin" else table[:, 1:]
+        table[:, self.determined :] = 0
+        return np.asarray(table)
+
+    def derivative_signs(self, order: int) -> Floats | None:
+        return np.ones((2 - order, 1)) if self.degree == 1 else None

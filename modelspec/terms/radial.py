@@ -1,0 +1,50 @@
+"""Kernels of the squared distance q = Σⱼ (xⱼ − x′ⱼ)² / widthⱼ², from smooth to rough."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Profile:
+    """k = shape(s) · exp(−s), with s = distance(q). `decline` is −2 dk/dq over exp(−s)."""
+
+    distance: Callable[[Floats], Floats]
+    shape: Callable[[Floats], Floats | float]
+    decline: Callable[[Floats], Floats | float]
+
+    def __call__(self, q: Floats) -> Floats:
+        s = self.distance(q)
+        return self.shape(s) * _decay(s)
+
+    def with_decline(self, q: Floats) -> tuple[Floats, Floats]:
+        s = self.distance(q)
+        decay = _decay(s)
+        return self.shape(s) * decay, self.decline(s) * decay
+
+
+def _decay(s: Floats) -> Floats:
+    # The floor keeps subnormal numbers, which are very slow, out of the factorisations.
+    exponent = np.maximum(-s, -60.0)
+    return np.exp(exponent, out=exponent)
+
+
+RADIAL = {
+    "gaussian": Profile(lambda q: q / 2, lambda s: 1.0, lambda s: 1.0),
+    "matern": Profile(
+        lambda q: np.sqrt(5 * q), lambda s: 1 + s * (1 + s / 3), lambda s: (1 + s) * (5 / 3)
+    ),
+    "matern32": Profile(lambda q: np.sqrt(3 * q), lambda s: 1 + s, lambda s: 3.0),
+    "exponential": Profile(np.sqrt, lambda s: 1.0, lambda s: 1 / np.maximum(s, 1e-12)),
+}
+
+ADDITIVE_WIDTH = 2.0
+"""Of the one-input exponential kernels, in deviations. Only weight over width matters for them."""
+
+
+def additive(q: Floats) -> Floats:
+    """The one-input kernel, of a squared distance in deviations."""
+    return RADIAL["exponential"](q / ADDITIVE_WIDTH**2)

@@ -1,0 +1,48 @@
+"""A straight line in each of several inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Stored
+from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Expression, combination, plus
+from modelspec.terms.term import INTERCEPT, BasisFunction, Term
+
+
+class Slopes(Term, kind="slopes"):
+    """(xⱼ − centreⱼ) / scaleⱼ. With no intercept, nothing is centred."""
+
+    inputs: list[str]
+    centre: Stored
+    scale: Stored
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    def fill(self, x: Floats, out: Floats) -> None:
+        takes_all = self.columns == list(range(x.shape[1]))
+        np.subtract(x if takes_all else x[:, self.columns], self.centre, out=out)
+        out *= 1 / self.scale
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        slopes = coefficients.astype(np.longdouble) * (1 / self.scale)[:, None]
+        if not self.centre.any():
+            return self.inputs, slopes
+        return [INTERCEPT, *self.inputs], np.vstack([-self.centre @ slopes, slopes])
+
+    def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
+        return {
+            name: BasisFunction([{"kind": "power", "input": x, "power": 1}], x)
+            for name, x in zip(self.inputs, (inputs[j].name for j in self.columns), strict=True)
+        }
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        pairs = zip(self.columns, self.centre.tolist(), strict=True)
+        return combination(
+            (alpha / self.scale).tolist(), (plus(inputs[j].name, -c) for j, c in pairs)
+        )
+
+    def derivative_signs(self, column: int, order: int) -> Floats:
+        return np.eye(self.size)[[self.columns.index(column)] if order == 1 else []]

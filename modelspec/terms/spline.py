@@ -1,0 +1,132 @@
+"""B-splines, continued as straight lines outside the data, or periodic."""
+
+from functools import cached_property
+from math import factorial
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Stored
+from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Array, Expression, call
+from modelspec.terms.factor import Factor, Form
+from modelspec.terms.term import BasisFunction
+
+
+class Spline(Factor, kind="spline"):
+    """The B-splines on `knots`, times `mixing`.
+
+    `knots` has each breakpoint once, the two ends included. The mixing leaves out the constant
+    and makes the roughness a sum of squares, with the weights `bending`.
+    """
+
+    knots: Stored
+    degree: int
+    is_periodic: bool
+    mixing: Stored
+    bending: Stored
+
+    is_numbered = True
+
+    @property
+    def size(self) -> int:
+        return int(self.mixing.shape[1])
+
+    @property
+    def roughness(self) -> Floats:
+        return self.bending
+
+    @property
+    def span(self) -> float:
+        return float(self.knots[-1] - self.knots[0])
+
+    @cached_property
+    def pieces(self) -> Floats:
+        """(knots + 1) × (degree + 1) × size: each piece in powers of (x − its start) / span.
+
+        The first and the last piece are the straight continuations, from the two end knots.
+        """
+        from scipy.interpolate import BSpline
+
+        breaks = (self.knots - self.knots[0]) / self.span
+        wrapped = np.arange(len(breaks) + self.degree - 1) % len(self.mixing)
+        spline = BSpline(
+            _padded(breaks, self.degree, self.is_periodic), self.mixing[wrapped], self.degree
+        )
+        starts = np.append(0, breaks)
+        table = np.stack([spline(starts, k) / factorial(k) for k in range(self.degree + 1)], axis=1)
+        table[[0, -1], 2:] = 0
+        return table
+
+    def functions(self, x: Floats) -> Floats:
+        return self._evaluate(x, self.pieces)
+
+    def combined(self, x: Floats, coefficients: Floats) -> Floats:
+        return self._evaluate(x, self.pieces @ coefficients)
+
+    def _evaluate(self, x: Floats, pieces: Floats) -> Floats:
+        from scipy.sparse import bsr_array
+
+        if self.is_periodic:
+            x = x % self.span
+        piece = self.knots.searchsorted(x, side="right")
+        offset = (x - np.append(self.knots[0], self.knots)[piece]) / self.span
+        powers = np.ones((len(x), 1, self.degree + 1))
+        for power in range(self.degree):
+            np.multiply(powers[:, 0, power], offset, out=powers[:, 0, power + 1])
+        table = pieces.reshape(-1, pieces.shape[2])
+        selector = bsr_array((powers, piece, np.arange(len(x) + 1)), shape=(len(x), len(table)))
+        return np.asarray(selector @ table)
+
+    def readable(self) -> tuple[list[str], Floats]:
+        count = len(self.mixing)
+        return [f"B{j + 1}/{count}({self.name})" for j in range(count)], self.mixing
+
+    def described(self, variable: Variable) -> list[BasisFunction]:
+        """`knots` is the whole knot vector. A periodic function that wraps is two B-splines."""
+        knots = _padded(self.knots, self.degree, self.is_periodic).tolist()
+        shared = {"kind": "spline", "input": variable.name, "degree": self.degree, "knots": knots}
+        shared |= {"period": self.span} if self.is_periodic else {}
+        count, total = len(self.mixing), len(self.knots) + self.degree - 1
+        return [
+            BasisFunction([shared | {"indices": [*range(j, total, count)]}]) for j in range(count)
+        ]
+
+    def form(self, variable: Variable) -> Form:
+        name, span = variable.name, self.span
+        x: Expression = name
+        if self.is_periodic:
+            x = call("fmod", call("+", call("fmod", x, span), span), span, hint=f"{name}_phase")
+        piece = call("piece", Array(self.knots, "knots"), x, hint="piece")
+        start = call("at", Array(np.append(self.knots[0], self.knots), "starts"), piece)
+        return Form(self.pieces, piece, call("/", call("-", x, start), span, hint=f"t_{name}"))
+
+    @property
+    def geometry(self) -> dict[str, Any]:
+        return {"knots": self.knots} | ({"period": self.span} if self.is_periodic else {})
+
+    def derivative_signs(self, order: int) -> Floats | None:
+        if self.is_periodic:
+            return None
+        return np.asarray(
+            np.diff(differences(self.knots, self.degree), order - 1, axis=0) @ self.mixing
+        )
+
+
+def _padded(breaks: Floats, degree: int, periodic: bool = False) -> Floats:
+    if periodic:
+        span = breaks[-1] - breaks[0]
+        return np.hstack([breaks[-degree - 1 : -1] - span, breaks, breaks[1 : degree + 1] + span])
+    return np.concatenate([[breaks[0]] * degree, breaks, [breaks[-1]] * degree])
+
+
+def greville(knots: Floats, degree: int) -> Floats:
+    """Greville's abscissae on [0, 1]: the B-spline coefficients of the function x."""
+    padded = _padded((knots - knots[0]) / (knots[-1] - knots[0]), degree)
+    return np.convolve(padded[1:-1], np.ones(degree) / degree, mode="valid")
+
+
+def differences(knots: Floats, degree: int) -> Floats:
+    """From a spline's coefficients to those of its derivative."""
+    sites = greville(knots, degree)
+    return np.asarray(np.diff(np.eye(len(sites)), axis=0) / np.diff(sites)[:, None])

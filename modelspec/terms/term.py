@@ -1,0 +1,167 @@
+"""A term: fitted basis functions that belong together."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+from modelspec.core.registry import Component
+from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Expression, call
+
+INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True)
+class Roughness:
+    """A penalty Σ diagonalⱼ αⱼ² with a strength of its own. Parts of one label share it.
+
+    One that is `only_when_tuned` lets a term vanish altogether; a strength that the user gives
+    for all terms leaves it out. `guess` is where tuning starts.
+    """
+
+    label: str
+    diagonal: Floats
+    alias: str = ""
+    only_when_tuned: bool = False
+    guess: float | None = None
+
+
+@dataclass(frozen=True)
+class BasisFunction:
+    """What a coefficient multiplies: the product of `factors`, as `coefficient_table` lists them.
+
+    It has a `graph`, over the inputs' names, if its name is a formula that people can read.
+    """
+
+    factors: list[dict[str, Any]]
+    graph: Expression | None = None
+
+
+class Term(Component, group="term"):
+    """Plain data, saved with the model. Inputs `x` are n × d, and coefficients are size × k."""
+
+    label: str
+    columns: list[int]
+    """The places of its inputs in x."""
+    path: list[str] = []  # noqa: RUF012  (a record copies its defaults)
+    """Its names in the sums that hold it, the outermost first. They start its label too."""
+
+    sees_gaps: ClassVar[bool] = False
+    """Whether it gets NaN for a missing input, rather than the value that fills it."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def fill(self, x: Floats, out: Floats) -> None:
+        """Write the n × size values of its functions, which should be of order 1, into `out`."""
+
+    @abstractmethod
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        """The coefficients that users read, by name: a linear map. Equal names add up."""
+
+    def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
+        """What those coefficients multiply, by name. `inputs` are all of the model's."""
+        return dict.fromkeys(self.names, BasisFunction([{"kind": self.kind}]))
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression | None:
+        """Its value for a vector of coefficients, over the inputs' names, if it has a formula."""
+        return None
+
+    def design(self, x: Floats) -> Floats:
+        out = np.empty((len(x), self.size), order="F")
+        self.fill(x, out)
+        return out
+
+    def values(self, x: Floats, coefficients: Floats) -> Floats:
+        return self.design(x) @ coefficients
+
+    def roughness(self) -> list[Roughness]:
+        """What `penalty=auto` charges."""
+        return []
+
+    def finished(self, coefficients: Floats) -> tuple["Term", Floats]:
+        """The same function without what only fitting needs: a linear map again."""
+        return self, coefficients
+
+    def derivative_signs(self, column: int, order: int) -> Floats | None:
+        """A matrix A such that A α ≥ 0 keeps this derivative from being negative anywhere."""
+        return None
+
+    def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
+        """With polynomials read in powers of (x − centre) / radius, and those two by input."""
+        return self, {}
+
+    @property
+    def geometry(self) -> dict[str, Any]:
+        """Its `knots`, `centres`, `widths` and `period`, as far as it has them."""
+        return {}
+
+    @property
+    def names(self) -> list[str]:
+        return self.readable(np.zeros((self.size, 1)))[0]
+
+    @property
+    def prefix(self) -> str:
+        return "".join(f"{name}: " for name in self.path)
+
+    @property
+    def alias(self) -> str:
+        """The name by which settings refer to it."""
+        return self.path[0] if self.path else self.label
+
+    def within(self, name: str) -> Self:
+        """As a part of the sum's term of this name."""
+        return self.but(label=f"{name}: {self.label}", path=[name, *self.path])
+
+
+class Intercept(Term, kind="intercept"):
+    label: str = INTERCEPT
+    columns: list[int] = []  # noqa: RUF012
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def fill(self, x: Floats, out: Floats) -> None:
+        out[:] = 1
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        return [INTERCEPT], coefficients
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        return float(alpha[0])
+
+
+class Gap(Term, kind="gap"):
+    """An offset for the rows in which one input is missing."""
+
+    sees_gaps = True
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def fill(self, x: Floats, out: Floats) -> None:
+        out[:] = np.isnan(x[:, self.columns])
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        return [self.label], coefficients
+
+    def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
+        factor = {"kind": "missing", "input": inputs[self.columns[0]].name}
+        return {self.label: BasisFunction([factor], self.graph(inputs, np.ones(1)))}
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        return call("missing", inputs[self.columns[0]].name, float(alpha[0]), 0.0)
+
+    def roughness(self) -> list[Roughness]:
+        return [Roughness(self.label, np.ones(1), self.label, only_when_tuned=True)]
+
+    def derivative_signs(self, column: int, order: int) -> Floats:
+        return np.zeros((0, 1))

@@ -1,0 +1,1 @@
+"""Criteria that choose a penalty's strengths and a kernel's widths."""

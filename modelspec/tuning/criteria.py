@@ -1,0 +1,234 @@
+"""The criteria that choose a penalty's strengths. The first that has no objection is used."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
+from modelspec.core.progress import progress
+from modelspec.data.rows import Examples
+from modelspec.data.splitter import Splitter
+from modelspec.data.thinning import original_share
+from modelspec.solvers import Problem
+from modelspec.solvers.design import Moments
+from modelspec.solvers.programme import PRECISION
+from modelspec.solvers.solver import solve_roughly
+from modelspec.terms.term import Roughness
+from modelspec.tuning.outliers import robust_weights
+from modelspec.tuning.reml import Smoother, Smoothing
+from modelspec.tuning.validation import Validation, tuning_folds
+
+MAX_ROUNDS = 12
+SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain than that
+SETTLED_OBJECTIVE = 0.003  # likewise, where only the loss adapts
+WALK_FACTOR = 10**0.5  # a held-out loss is nearly flat over such a step
+MAX_WALK = 16
+FLAT = 1e-6  # a smaller relative difference between held-out losses is a solver's gap
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A problem on the way to its strengths. `diagonals` has a row for each part of the penalty.
+
+    `given` and `guesses` are NaN where there is none. `freedom` has each coefficient's effective
+    degrees of freedom once they are known, and `originals` is the share of rows that are no copies.
+    """
+
+    problem: Problem
+    diagonals: Floats
+    given: Floats
+    guesses: Floats
+    splitter: Splitter
+    originals: float
+    strengths: Floats
+    freedom: Floats | None = None
+
+    @property
+    def total_freedom(self) -> float:
+        return 0.0 if self.freedom is None else float(self.freedom.sum())
+
+    def but(self, **changes: Any) -> "Tuning":
+        """With these changes to the problem."""
+        return replace(self, problem=self.problem.but(**changes))
+
+    def at(self, strengths: Floats, **changes: Any) -> "Tuning":
+        """With these strengths in place of those that are not given."""
+        strengths = np.where(np.isnan(self.given), strengths, self.given)
+        return replace(
+            self.but(diagonal=strengths @ self.diagonals), strengths=strengths, **changes
+        )
+
+    def smoother(self, moments: Moments, dispersion: float | None = None) -> Smoother:
+        diagonals = self.diagonals.repeat(len(moments.cross) // self.problem.design.size, axis=1)
+        observations = self.problem.design.observations * self.originals
+        return Smoother(moments, observations, diagonals, dispersion)
+
+
+class Criterion(ABC):
+    @abstractmethod
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        """Why it cannot judge this problem, if it cannot. `asked` is `penalty.criterion`."""
+
+    @abstractmethod
+    def tune(self, tuning: Tuning) -> Tuning:
+        """The result may be on a sample of the rows."""
+
+
+class Given(Criterion):
+    """The user's own strengths. Only the loss may have settings to adapt."""
+
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        return "a strength is not given" if np.isnan(tuning.given).any() else None
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        tuning = tuning.at(tuning.given)
+        return _alternate(_on_sample(tuning), False) if tuning.problem.loss.adapts else tuning
+
+
+class Reml(Criterion):
+    """Restricted maximum likelihood. A loss other than L2 is replaced by its parabola around the
+    current fit, and fitting alternates with tuning."""
+
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        loss, penalty = tuning.problem.loss, tuning.problem.penalty
+        if not penalty.is_quadratic:
+            return f"penalty={penalty.kind} is not quadratic"
+        if not loss.has_parabola:
+            return f"loss={loss.kind} has no quadratic model"
+        if asked == "auto" and not tuning.splitter.is_independent and tuning_folds(tuning.splitter):
+            return "it takes the rows for independent"
+        return "another criterion was asked for" if asked == "loo" else None
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        if not tuning.problem.loss.is_squared:
+            return _alternate(_first_guess(_on_sample(tuning)), True)
+        smoother = tuning.smoother(tuning.problem.design.moments)
+        return tuning.at(smoother.tune(tuning.given, tuning.guesses).strengths)
+
+
+class CrossValidation(Criterion):
+    """REML gives the strengths' proportions, and held-out rows their common factor."""
+
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        return Reml().objection(tuning, asked) if asked == "reml" else None
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        design = tuning.problem.design
+        if not Reml().objection(tuning, "reml"):
+            start = Reml().tune(tuning)
+        else:
+            start = _first_guess(_on_sample(tuning))
+            start = _alternate(start, False) if tuning.problem.loss.adapts else start
+        best = _walk(_on_sample(start))
+        if tuning.problem.penalty.is_quadratic:
+            return best
+        # A lasso's strength must outweigh the noise in a gradient, which grows as √n.
+        return best.at(best.strengths * np.sqrt(design.count / design.sample.count))
+
+
+CRITERIA = (Given(), Reml(), CrossValidation())
+
+
+def tune(
+    problem: Problem, parts: list[Roughness], examples: Examples, splitter: Splitter
+) -> Tuning:
+    given, asked = problem.penalty.given(parts), problem.penalty.tuned_by
+    diagonals = np.array([part.diagonal for part in parts]).reshape(-1, problem.design.size)
+    guesses = np.array([part.guess or np.nan for part in parts])
+    originals = original_share(examples) if np.isnan(given).any() else 1.0
+    tuning = Tuning(problem, diagonals, given, guesses, splitter, originals, given)
+    for criterion in CRITERIA:
+        if not (reason := criterion.objection(tuning, asked)):
+            return criterion.tune(tuning).but(design=problem.design)
+    raise ConfigError(f"penalty.criterion={asked}: {reason}. Use penalty.criterion=auto.")
+
+
+def _on_sample(tuning: Tuning) -> Tuning:
+    return tuning.but(design=tuning.problem.design.sample)
+
+
+def _first_guess(tuning: Tuning) -> Tuning:
+    """Least squares with outliers weighted down, carried over to the loss's own scale."""
+    problem, rows = tuning.problem, tuning.problem.design.whole
+    y = problem.loss.linearised(rows.y, rows.w)[:, 0]
+
+    def smoothed(weights: Floats) -> Smoothing:
+        smoother = tuning.smoother(Moments.of(rows.phi, y, weights))
+        return smoother.tune(tuning.given * np.nan, tuning.guesses)
+
+    weights = robust_weights(problem.loss, y, rows.w, lambda w: y - rows.phi @ smoothed(w).alpha, 2)
+    smoothing = smoothed(weights)
+    z = rows.phi @ smoothing.alpha
+    loss = problem.loss.adapted(z, rows.y, rows.w, 0.0)
+    sizes = np.maximum(np.abs(y - z) * np.sqrt(weights / loss.squared_weights(rows.w)), 1e-10)
+    total, squares = loss.typical_total(sizes, rows.w), loss.squared_weights(rows.w) @ sizes**2
+    strengths = smoothing.strengths * total / squares
+    if not problem.penalty.is_quadratic:  # about the noise in the loss's gradient
+        observations = problem.design.observations * tuning.originals
+        strengths = np.full(len(strengths), total / np.sqrt(squares / weights.sum() * observations))
+    guess = smoothing.alpha if loss.is_residual else None
+    return tuning.but(guess=guess).at(strengths, freedom=smoothing.freedom)
+
+
+def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
+    """Fit, then adapt the loss and perhaps the strengths to that fit, until they settle."""
+    declared, rows, before = tuning.problem.loss, tuning.problem.design.whole, np.inf
+
+    def adapted(tuning: Tuning, alpha: Floats) -> Tuning:
+        loss = declared.adapted(rows.phi @ alpha, rows.y, rows.w, tuning.total_freedom)
+        return tuning.but(loss=loss, guess=alpha)
+
+    tuning = adapted(tuning, tuning.problem.start)
+    for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
+        # Precise, since the rows that a fit passes through must be told from the others.
+        if (alpha := solve_roughly(tuning.problem, PRECISION)) is None:
+            break
+        tuning = _retuned(adapted(tuning, alpha), alpha) if retunes else adapted(tuning, alpha)
+        now = tuning.total_freedom + 1 if retunes else tuning.problem.objectives(alpha)[0]
+        if abs(now - before) <= (SETTLED_FREEDOM if retunes else SETTLED_OBJECTIVE) * now:
+            break
+        before = now
+    return tuning
+
+
+def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
+    """By REML on the loss's parabola at α."""
+    design, flat = tuning.problem.design, alpha.ravel()
+    rows = design.whole
+    if (parabola := tuning.problem.loss.parabola(rows.phi @ alpha, rows.y, rows.w)) is None:
+        return tuning
+    if isinstance(curvature := parabola.curvature, float):
+        gradient, hessian = (rows.w * parabola.slope) @ rows.phi, curvature * design.moments.gram
+    else:
+        gradient, hessian = rows.pulled_back(parabola.slope, curvature)
+    square = parabola.squares + flat @ (hessian @ flat / 2 - gradient)
+    moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
+    # Each round starts afresh, so that a term which vanished once can come back.
+    best = tuning.smoother(moments, parabola.dispersion).tune(tuning.given, tuning.guesses * np.nan)
+    return tuning.at(best.strengths, freedom=best.freedom.reshape(len(alpha), -1).mean(axis=1))
+
+
+def _walk(tuning: Tuning) -> Tuning:
+    """Scale the free strengths together, for as long as the held-out loss falls."""
+    validation = Validation(tuning.problem.design, tuning.splitter)
+    scores: dict[float, float] = {}
+
+    def best_after(power: float) -> float:
+        losses = validation.losses(tuning.at(tuning.strengths * WALK_FACTOR**power).problem)
+        scores[power] = np.inf if np.isnan(losses).all() else float(np.nanmean(losses))
+        lowest = min(scores.values())
+        return max(power for power, score in scores.items() if score <= lowest * (1 + FLAT))
+
+    best = best_after(0)
+    for direction in (1, -1):
+        for power in progress(range(direction, direction * MAX_WALK, direction), "Validating"):
+            best = best_after(power)
+            is_flat = scores[power] <= scores[best] * (1 + FLAT)
+            if (direction * (power - best) >= 2 and not is_flat) or (is_flat and power > 4):
+                break
+    for between in (best - 0.5, best + 0.5):
+        best = best_after(between)
+    return tuning.at(tuning.strengths * WALK_FACTOR**best).but(guess=validation.latest)

@@ -1,0 +1,105 @@
+"""Penalty strengths by restricted maximum likelihood, in p × p work.
+
+With H = G + diag(s) and s = Σₖ λₖ dₖ, coefficient j uses eⱼ = 1 − sⱼ (H⁻¹)ⱼⱼ degrees of freedom.
+At the optimum each part has λₖ Σⱼ dₖⱼ αⱼ² = σ² Σⱼ (λₖ dₖⱼ / sⱼ) eⱼ. Fellner and Schall's update
+iterates that equation; the secant method on the logarithms speeds it up.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.core.progress import progress
+from modelspec.core.threads import blas_for
+from modelspec.solvers.design import Moments
+from modelspec.solvers.whitening import REDUNDANT
+
+MAX_ITERATIONS = 80
+LONGEST_STEP = 4.0  # in log λ: the criterion is far from a parabola over longer ones
+NEGLIGIBLE_GAIN = 2e-3  # in −2 log likelihood, where 1 is a standard error of a strength
+MANY_FREEDOMS = 32  # past this many degrees of freedom, that threshold grows with their square
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A penalised least squares fit. `update` is Fellner and Schall's step in log λ."""
+
+    strengths: Floats
+    alpha: Floats
+    freedom: Floats
+    part_freedom: Floats
+    criterion: float
+    update: Floats
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """`diagonals` holds the dₖ as rows. `dispersion` is σ², where the loss fixes it."""
+
+    moments: Moments
+    observations: float
+    diagonals: Floats
+    dispersion: float | None = None
+
+    def tune(self, given: Floats, guesses: Floats) -> Smoothing:
+        """The best strengths among those that are NaN in `given`. A guess may be NaN too."""
+        is_free = np.isnan(given)
+        lowest, middle, highest = self._range()
+        start = np.clip(np.where(np.isnan(guesses), middle, guesses), lowest, highest)
+        current = self.at(np.where(is_free, start, given))
+        boost = np.ones(len(given))
+        for _ in progress(range(MAX_ITERATIONS * bool(is_free.any())), "Tuning the smoothness"):
+            move = np.clip(boost * current.update, -LONGEST_STEP, LONGEST_STEP)
+            strengths = np.clip(current.strengths * np.exp(move), lowest, highest)
+            strengths = np.where(is_free, strengths, given)
+            move = np.log(np.where(is_free, strengths, 1) / np.where(is_free, current.strengths, 1))
+            # The criterion's slope in log λₖ is about the part's freedom times its update.
+            promise = np.abs(current.part_freedom * np.expm1(-current.update) * move).sum()
+            if promise < NEGLIGIBLE_GAIN * (1 + (current.part_freedom.sum() / MANY_FREEDOMS) ** 2):
+                break
+            trial = self.at(strengths)
+            if trial.criterion > current.criterion + NEGLIGIBLE_GAIN / 2:
+                if boost.max() < 0.2:
+                    break
+                boost = np.minimum(boost, 2) / 2
+                continue
+            response = (current.update - trial.update) / np.where(move == 0, np.inf, move)
+            boost = np.clip(1 / np.maximum(response, 0.05), 0.5, 2.5 * boost)
+            current = trial
+        return current
+
+    def at(self, strengths: Floats) -> Smoothing:
+        moments, ridge = self.moments, strengths @ self.diagonals
+        # Redundant columns that no penalty reaches would make H singular.
+        nudge = (REDUNDANT * moments.gram.diagonal().max() or 1.0) * (ridge == 0)
+        with blas_for(len(ridge)):
+            inverse = inverse_root(cholesky(moments.gram, ridge + nudge))
+        alpha = inverse @ (moments.cross @ inverse)
+        freedom = np.maximum(1 - ridge * squared_lengths(inverse), 1e-14)
+        is_penalised = ridge > 0
+        misfit = moments.squared_error(alpha) + float(ridge @ alpha**2)
+        misfit = max(misfit, 1e-15 * moments.square, 1e-300)
+        spare = max(self.observations - np.sum(~is_penalised), 1)
+        variance = self.dispersion or misfit / spare
+        criterion = (
+            (misfit / variance if self.dispersion else spare * np.log(misfit))
+            - 2 * np.log(inverse.diagonal()).sum()
+            - np.log(ridge[is_penalised]).sum()
+        )
+        part_freedom = strengths * (self.diagonals @ (freedom / np.where(is_penalised, ridge, 1)))
+        cost = strengths * (self.diagonals @ alpha**2)
+        update = np.log(variance * part_freedom + 1e-300) - np.log(cost + 1e-300)
+        return Smoothing(
+            strengths, alpha, freedom, part_freedom, criterion, np.clip(update, -30, 30)
+        )
+
+    def _range(self) -> tuple[Floats, Floats, Floats]:
+        """For each part: a strength that no longer acts, a moderate one, and one that erases it."""
+        sizes = self.moments.gram.diagonal()
+        largest, is_in = sizes.max() or 1.0, self.diagonals > 0
+        mildest = np.min(self.diagonals, axis=1, where=is_in, initial=np.inf)
+        typical = np.exp(np.mean(np.log(np.where(is_in, self.diagonals, 1)), axis=1, where=is_in))
+        evidence = (is_in @ sizes) / is_in.sum(axis=1)
+        return 1e-14 * largest / mildest, 0.1 * evidence / typical, 1e6 * largest / mildest

@@ -1,0 +1,63 @@
+"""Held-out losses of one problem at fixed settings, for choosing among settings."""
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Mask
+from modelspec.core.linalg import squared_lengths
+from modelspec.core.threads import blas_for
+from modelspec.data.splitter import Splitter
+from modelspec.solvers import Problem
+from modelspec.solvers.design import Design
+from modelspec.solvers.solver import solve_roughly
+
+MANY_ROWS = 5_000  # from here three folds tell as much as five do on fewer
+NEARLY_INTERPOLATING = 1e-6  # 1 − leverage, below which rounding spoils a leave-one-out residual
+
+
+class Validation:
+    """Exact leave-one-out where that applies, and else folds, on the splitter's sample."""
+
+    def __init__(self, design: Design, splitter: Splitter) -> None:
+        self.design, self.rows, self.splitter = design, design.whole, splitter
+        self._folds: list[tuple[Design, Mask]] = []
+        self.latest: Floats | None = None
+
+    def losses(self, problem: Problem) -> Floats:
+        """Each row's, and NaN for a row that is not tested or cannot be predicted."""
+        if problem.loss.is_squared and not len(problem.kinks) and self.splitter.is_independent:
+            scores: Floats = self.rows.y - leave_one_out_residuals(problem)
+        else:
+            scores = self._scores(problem)
+        with np.errstate(invalid="ignore"):
+            return problem.loss.for_comparison(scores, self.rows.y, self.rows.w)
+
+    def _scores(self, problem: Problem) -> Floats:
+        self._folds = self._folds or [
+            (Design(self.rows[trains], self.design.loss), tests)
+            for trains, tests in tuning_folds(self.splitter)
+        ]
+        scores = np.full((len(self.rows), *problem.null.shape[1:]), np.nan)
+        for design, tests in self._folds:
+            guess = problem.guess if self.latest is None else self.latest
+            if (alpha := solve_roughly(problem.but(design=design, guess=guess))) is None:
+                return np.full_like(scores, np.nan)
+            self.latest, scores[tests] = alpha, (self.rows.phi @ alpha)[tests]
+        return scores
+
+
+def tuning_folds(splitter: Splitter) -> list[tuple[Mask, Mask]]:
+    """For each fold, the sample's rows that train and those that test."""
+    folds = splitter.folds(5 if len(splitter.sample) < MANY_ROWS else 3)
+    return [(fold.trains(splitter.sample), fold.tests(splitter.sample)) for fold in folds]
+
+
+def leave_one_out_residuals(problem: Problem, retries: int = 2) -> Floats:
+    """rᵢ / (1 − hᵢ) for least squares, with hᵢ the row's leverage. NaN where that is 1."""
+    rows, whitening = problem.design.whole, problem.whitening
+    with blas_for(problem.design.size):
+        spare = 1 - rows.w * squared_lengths(rows.phi @ whitening.matrix)
+    if retries and problem.ridge.any() and (typical := np.median(spare)) < NEARLY_INTERPOLATING:
+        # The ratio has a limit as the penalty vanishes, so a slightly stronger one stands in.
+        growth = 100 * NEARLY_INTERPOLATING / max(typical, 1e-12)
+        return leave_one_out_residuals(problem.but(diagonal=problem.diagonal * growth), retries - 1)
+    return rows.residuals(whitening.least_squares) / np.where(spare > 1e-10, spare, np.nan)

@@ -1,0 +1,130 @@
+import pytest
+
+from modelspec.core.errors import ConfigError, DataError
+
+FORMS = {
+    "clean": ("x,y\n1,2.5\n3,4.5\n", [2, 3]),
+    "byte-order mark": ("\ufeffx,y\n1,2.5\n3,4.5", [2, 3]),
+    "old Mac line ends": ("x,y\r1,2.5\r3,4.5\r", [2, 3]),
+    "semicolons": ("x;y\n1;2,5\n3;4,5\n", [2, 3]),
+    "pipes": ("x|y\n1|2.5\n3|4.5\n", [2, 3]),
+    "aligned": ("  x    y\n  1  2.5 \n  3\t4.5\n", [2, 3]),
+    "spaces and decimal commas": ("x y\n1 2,5\n3 4,5\n", [2, 3]),
+    "spaces before quotes": ('x , "y"\n1, "2,5"\n3, "4,5"\n', [2, 3]),
+    "announced separator": ("sep=;\nx;y\n1;2.5\n3;4.5\n", [3, 4]),
+    "title": ("Trial 7, by Ann, in May\n\nx,y\n1,2.5\n3,4.5\n", [4, 5]),
+    "padded title": ("Trial,\n,\nx,y\n1,2.5\n3,4.5\n,\n", [4, 5]),
+    "export details": ("Exported,2024-05-01\nRows,2\n\nx,y\n1,2.5\n3,4.5\n", [5, 6]),
+    "comments": ("# it's \"odd\nx,y\n1,2.5\n# 7,8\n\n3,4.5\n", [3, 6]),
+    "commented header": ("# made by NumPy\n# x y\n1 2.5\n3 4.5\n", [3, 4]),
+    "units": ("x,y\nm,kg\n1,2.5\n3,4.5\n", [3, 4]),
+    "one unit": ("x,y\n,$\n1,2.5\n3,4.5\n", [3, 4]),
+    "footer": ("x,y\n1,2.5\n3,4.5\n\nSource: Ann\n", [2, 3]),
+    "padded footer": ("x,y\n1,2.5\n3,4.5\nSource: Ann,\n", [2, 3]),
+    "totals": ("x,y\n1,2.5\n3,4.5\nTotal,7\n", [2, 3]),
+    "spare separators": ("x,y\n1,2.5,\n3,4.5,\n", [2, 3]),
+    "one spare separator": ("x,y\n1,2.5,,\n3,4.5\n", [2, 3]),
+    "pandas index": (",x,y\n0,1,2.5\n1,3,4.5\n", [2, 3]),
+    "pandas index saved twice": (",Unnamed: 0,x,y\n0,0,1,2.5\n1,1,3,4.5\n", [2, 3]),
+    "R write.table": ('"x" "y"\n"a b" 1 2.5\n"c" 3 4.5\n', [2, 3]),
+}
+
+
+@pytest.mark.parametrize("mentions", [(), ("y",), ("Y ", "log(x)"), ("why",)])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_table_is_found(read, form, mentions):
+    text, lines = FORMS[form]
+    table = read(text, *mentions)
+    assert table.names == ["x", "y"]
+    assert table.column("x").tolist() == [1, 3]
+    assert table.column("Y").tolist() == [2.5, 4.5]
+    assert table.lines.tolist() == lines
+
+
+def test_only_assumptions_are_noted(read):
+    clean = read("x,y,c\n1,2.125,a\n3,4.500,b\n")
+    assert [clean.column(name)[0] for name in clean.names] == [1, 2.125, "a"]
+    assert clean.notes == []
+    assert read("Trial\nx;y\n1;2\n3;4\nTotal;6\n").notes == [
+        "separated by semicolons",
+        "line 1 skipped as a title or comments",
+        "line 5 skipped as totals or notes",
+    ]
+
+
+@pytest.mark.parametrize("mentions", [(), ("x1",)])
+@pytest.mark.parametrize("text", ["1,5;2\n3,5;4\n", "# my data\n1.5,2\n3.5,4\n"])
+def test_columns_with_no_header_are_numbered(read, text, mentions):
+    table = read(text, *mentions)
+    assert table.names == ["x0", "x1"]
+    assert table.column("x0").tolist() == [1.5, 3.5]
+
+
+def test_names_that_are_numbers_need_a_mention_or_the_setting(read):
+    text = "2020,2021\n1,2\n3,4\n"
+    assert read(text).names == ["x0", "x1"]
+    for table in (read(text, "2021"), read(text, header=1), read(text, header=True)):
+        assert table.column("2021").tolist() == [2, 4]
+    assert len(read("a,b\nc,d\n", header=False)) == 2
+
+
+def test_one_column(read):
+    assert read("unit price\n1,5\n2,5\n", "unit price").column("unit price").tolist() == [1.5, 2.5]
+    assert read("unit price\n1.5\n2.5\n").names == ["unit price"]
+
+
+def test_a_sparse_first_row_is_kept(read):
+    assert read("a,b,c,d\n,,,1\nk,2,3,4\nl,5,6,7\n").lines.tolist() == [2, 3, 4]
+    assert read(",,,1\nk,2,3,4\nl,5,6,7\n").lines.tolist() == [1, 2, 3]
+
+
+def test_lines_count_the_breaks_inside_cells(read):
+    assert read('c,y\n"a\n\nb",1\n5" nail,2\n\nc,3\n').lines.tolist() == [2, 5, 7]
+
+
+def test_an_unnamed_column_of_dates_is_kept(read):
+    assert read(",y\n2024-01-01,1\n2024-01-02,2\n").names == ["x0", "y"]
+
+
+def test_twin_names_are_told_apart_unless_asked_for(read):
+    text = "a,a,y\n1,2,3\n"
+    assert read(text, "y").column("a_2").tolist() == [2]
+    with pytest.raises(DataError, match='2 columns are named "a"'):
+        read(text, "a")
+
+
+def test_a_misspelt_name_gets_a_suggestion(read):
+    with pytest.raises(DataError, match='Did you mean "strength"'):
+        read("age;strength\n1;2\n", "strenght").column("strenght")
+
+
+@pytest.mark.parametrize("mentions", [(), ("y",)])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("x,y\n", "no rows"),
+        ("x,y,z\n1,2,3\n4,5\n6,7,8\n", "line 3: the other rows have 3 cells, but this has 2"),
+        ("x,y,z\n1,2,3\n6,7,8\n4,5", "line 4: .* this has 2"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: .* this has 3"),
+        ("x,y\n1,2,5\n3,4,5\n", "line 1: the header has 2 names"),
+        ('x,y\n1,2\n3,"a\n5,6\n', "line 3: a quote opens"),
+        (bytes(range(256)) * 9, "not text|binary"),
+        (bytes(range(64)) * 9, "not text|binary"),
+        (b"\x1f\x8b\x08 cut short", "cannot be read"),
+        (b"PAR1 cut short", "cannot be read"),
+    ],
+)
+def test_a_broken_file_is_refused(read, content, message, mentions):
+    with pytest.raises(DataError, match=message):
+        read(content, *mentions)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"separator": "commas"}, {"encoding": "klingon"}, {"decimal": ",", "thousands": "comma"}],
+)
+def test_bad_settings_are_named(read, settings):
+    with pytest.raises(ConfigError, match=f"data.{list(settings)[-1]}: got"):
+        read("x\n1\n", **settings)
