@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from modelspec.app import tasks  # noqa: F401  (they register)
 from modelspec.app.cli import main
 from modelspec.core.registry import GROUPS
 
@@ -51,7 +52,8 @@ def _restored_mlflow():
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setitem(GROUPS, "loss", dict(GROUPS["loss"]))  # an example registers its own
+    for group in ("loss", "basis"):  # an example registers its own
+        monkeypatch.setitem(GROUPS, group, dict(GROUPS[group]))
     names = {"__name__": "example"}
     for language, text in blocks(page):
         if language == "python":

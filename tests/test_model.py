@@ -28,7 +28,8 @@ def test_stored_models_still_load_and_predict(name):
 
 def test_every_kind_of_term_is_stored():
     text = "".join(path.read_text() for path in STORED.glob("*.json"))
-    assert all(f'"kind": "{kind}"' in text for kind in (*options("term"), *options("factor")))
+    kinds = (*options("term"), *options("factor"), *options("response"))
+    assert [kind for kind in kinds if f'"kind": "{kind}"' not in text] == []
 
 
 def test_a_saved_model_is_whole(tmp_path):

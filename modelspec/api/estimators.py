@@ -1,5 +1,6 @@
 """`fit` as scikit-learn estimators."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,18 @@ from modelspec.core.errors import ConfigError, DataError
 Setting = str | dict[str, Any]
 
 
+@dataclass(repr=False, eq=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """The parameters are those of `modelspec.fit`, and `model_` is the model that it returned."""
 
-    model_: Model
+    basis: Setting = "additive"
+    _: KW_ONLY
+    penalty: Setting = "auto"
+    solver: Setting = "auto"
+    evaluation: Setting = "auto"
+    intercept: bool = True
+    seed: int = 0
+    model_: Model = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,29 +64,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return np.asarray(column_or_1d(checked, warn=True))
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A regression with any basis and loss. See `modelspec.fit` for the parameters."""
 
-    def __init__(
-        self,
-        basis: Setting = "additive",
-        *,
-        loss: Setting = "l2",
-        penalty: Setting = "auto",
-        solver: Setting = "auto",
-        evaluation: Setting = "auto",
-        constraints: dict[str, str] | None = None,
-        intercept: bool = True,
-        seed: int = 0,
-    ) -> None:
-        self.basis = basis
-        self.loss = loss
-        self.penalty = penalty
-        self.solver = solver
-        self.evaluation = evaluation
-        self.constraints = constraints
-        self.intercept = intercept
-        self.seed = seed
+    loss: Setting = "l2"
+    constraints: dict[str, str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         model = self._fit(X, _named_like(y, self._column(y, float)), sample_weight)
@@ -95,27 +87,11 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict_interval(table, level)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """A classifier with `loss="logistic"` or `"hinge"`. See `modelspec.fit` for the parameters."""
 
-    def __init__(
-        self,
-        basis: Setting = "additive",
-        *,
-        loss: Setting = "logistic",
-        penalty: Setting = "auto",
-        solver: Setting = "auto",
-        evaluation: Setting = "auto",
-        intercept: bool = True,
-        seed: int = 0,
-    ) -> None:
-        self.basis = basis
-        self.loss = loss
-        self.penalty = penalty
-        self.solver = solver
-        self.evaluation = evaluation
-        self.intercept = intercept
-        self.seed = seed
+    loss: Setting = "logistic"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         labels = self._column(y, None)

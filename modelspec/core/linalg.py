@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from modelspec.core.arrays import Floats
 
 # Shares of the diagonal, from the size of rounding upward, so that the least harm is done.
-JITTERS = (0.0, *(1e-15 * 30.0**power for power in range(12)))
+JITTERS = 1e-15 * 30.0 ** np.arange(12)
 SMALLEST_PIVOT = 1e-10  # of the largest, so that a zero on the diagonal gets some jitter too
 
 
@@ -24,23 +24,22 @@ def squared_lengths(rows: Floats) -> Floats:
 
 def exact_cholesky(matrix: Floats, shift: Floats | None = None) -> Floats | None:
     """The lower L with L Lᵀ = matrix + diag(shift), or None if that is singular."""
-    shifted = matrix.T.copy(order="F")
     if shift is not None:
-        np.fill_diagonal(shifted, matrix.diagonal() + shift)
-    lower, failed = lapack.dpotrf(shifted, lower=1, overwrite_a=1)
+        matrix = matrix.copy()
+        np.fill_diagonal(matrix, matrix.diagonal() + shift)
+    lower, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=shift is not None)
     return None if failed else lower
 
 
 def cholesky(matrix: Floats, shift: Floats | None = None) -> Floats:
     """Likewise, with the least jitter that makes the matrix definite. NaN if none does."""
-    for jitter in JITTERS:
-        if jitter:
-            shift = np.zeros(len(matrix)) if shift is None else shift
-            diagonal = np.abs(matrix.diagonal() + shift)
-            shift = shift + jitter * (diagonal + SMALLEST_PIVOT * diagonal.max() + 1e-300)
-        if (lower := exact_cholesky(matrix, shift)) is not None:
-            return lower
-    return np.full_like(matrix, np.nan)
+    if (lower := exact_cholesky(matrix, shift)) is not None:
+        return lower
+    shift = np.zeros(len(matrix)) if shift is None else shift
+    diagonal = np.abs(matrix.diagonal() + shift)
+    diagonal += SMALLEST_PIVOT * diagonal.max() + 1e-300
+    attempts = (exact_cholesky(matrix, shift + jitter * diagonal) for jitter in JITTERS)
+    return next((lower for lower in attempts if lower is not None), matrix * np.nan)
 
 
 def cholesky_solve(lower: Floats, right: Floats) -> Floats:

@@ -15,8 +15,7 @@ def open_choices(setting: Any) -> list[Choice]:
     """Those in a setting, at any depth."""
     if isinstance(setting, Choice) and setting.is_open:
         return [setting]
-    parts = dict(setting).values() if isinstance(setting, Record | dict) else ()
-    return [choice for part in parts for choice in open_choices(part)]
+    return [choice for part in _parts(setting).values() for choice in open_choices(part)]
 
 
 def candidates(setting: Any, training: Training) -> list[Any]:
@@ -26,7 +25,7 @@ def candidates(setting: Any, training: Training) -> list[Any]:
     training = training.on(setting.inputs) if isinstance(setting, Declaration) else training
     if isinstance(setting, Choice) and setting.is_open:
         return setting.options(training)
-    options = {name: candidates(part, training) for name, part in dict(setting).items()}
+    options = {name: candidates(part, training) for name, part in _parts(setting).items()}
     if (count := prod(map(len, options.values()))) > MAX_CANDIDATES:
         raise ConfigError(
             f"basis.terms: their automatic choices make {count:,} combinations, and the limit "
@@ -34,3 +33,7 @@ def candidates(setting: Any, training: Training) -> list[Any]:
         )
     made = [dict(zip(options, chosen, strict=True)) for chosen in product(*options.values())]
     return [setting.but(**parts) for parts in made] if isinstance(setting, Record) else made
+
+
+def _parts(setting: Any) -> dict[str, Any]:
+    return setting if isinstance(setting, dict) else getattr(setting, "__dict__", {})

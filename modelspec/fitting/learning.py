@@ -24,7 +24,7 @@ from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
 from modelspec.terms.expansion import Expansion, fill_gaps
 from modelspec.terms.term import Gap, Intercept, Term
-from modelspec.tuning.criteria import tune
+from modelspec.tuning.criteria import Tuning, tune
 
 MEDIAN_ROWS = 500  # for the median of an input that has no gap in training, and so rarely needs it
 NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom in an exact fit
@@ -32,12 +32,15 @@ NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom i
 
 @dataclass(frozen=True)
 class Solved:
-    """One of the loss's problems, with its answer. `tuned_freedom` is what tuning found."""
+    """One of the loss's problems, with its answer."""
 
     posed: Subproblem
-    problem: Problem
+    tuning: Tuning
     solution: Solution
-    tuned_freedom: Floats | None
+
+    @property
+    def problem(self) -> Problem:
+        return self.tuning.problem
 
     @cached_property
     def freedom(self) -> Floats | None:
@@ -46,7 +49,7 @@ class Solved:
         if problem.penalty.is_sparse:
             return np.asarray(self.solution.alpha.reshape(len(problem.null), -1).any(axis=1) * 1.0)
         if not problem.loss.is_squared and problem.diagonal.any():
-            return self.tuned_freedom
+            return self.tuning.freedom
         matrix = problem.whitening.matrix
         if matrix.shape[1] < len(matrix):
             return np.asarray(np.einsum("ij,ij->i", problem.design.moments.gram @ matrix, matrix))
@@ -136,7 +139,7 @@ def learn(
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
         tuned = tune(problem, parts, examples, splitter)
-        solved.append(Solved(posed, tuned.problem, spec.solver.solve(tuned.problem), tuned.freedom))
+        solved.append(Solved(posed, tuned, spec.solver.solve(tuned.problem)))
         columns.append(solved[-1].solution.alpha.reshape(len(null), -1) @ posed.back)
         columns[-1][0] += posed.centre
     strengths = dict(zip((part.label for part in parts), tuned.strengths.tolist(), strict=True))

@@ -23,7 +23,7 @@ SCARCE_ROWS = 500  # on so few, tuning is most optimistic, and repeating it in f
 
 def select(spec: Specification, schema: Schema, examples: Examples) -> Estimate:
     """The whole of a fit: make the choices that are open, and learn the result."""
-    if not (choices := open_choices(spec)):
+    if not (choices := open_choices(spec.basis)):
         return learn(spec, schema, examples)
     tolerance = min(filter(None, (getattr(c, "tolerance", None) for c in choices)), default=None)
     search = FirstWithin(tolerance) if tolerance else Race()

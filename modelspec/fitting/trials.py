@@ -72,13 +72,15 @@ def tried(
     losses, freedom, tuned = np.zeros(len(examples)), 0.0, estimate.learned.freedom
     for solved in estimate.solved:
         problem = solved.problem.but(guess=solved.solution.alpha)
-        losses += Validation(problem.design, splitter).losses(problem)
+        known = solved.tuning.losses
+        losses += Validation(problem.design, splitter).losses(problem) if known is None else known
         freedom += estimate.expansion.size if solved.freedom is None else solved.freedom.sum()
     if (own := estimate.solved[0].freedom) is not None:
         parts = spec.penalty.parts(estimate.expansion)
         tuned += sum(own[part.diagonal > 0].sum() > 0.5 for part in parts)
     # As in Akaike's criterion, each tuned setting gains 2/n of a squared error.
-    optimism = (1 + 2 * float(tuned) / len(losses)) ** (min(spec.loss.degree, 2) / 2)
+    units = len(losses) if (groups := examples.sample.group) is None else len(np.unique(groups))
+    optimism = (1 + 2 * float(tuned) / units) ** (min(spec.loss.degree, 2) / 2)
     settled, unit = spec.but(basis=estimate.settled.basis), estimate.solved[0].posed.unit
     return Trial(spec, settled, estimate.strengths, losses, optimism, freedom, unit, len(losses))
 

@@ -72,7 +72,7 @@ class Adjustable(Penalty):
     """λ on the scaled target: `auto`, one number for all terms, or a number for each term."""
     criterion: Literal["auto", "reml", "loo"] = "auto"
     """What tunes it. `loo` rescales REML's strengths on held-out rows. `auto` is `reml` where that
-    applies, but `loo` with `evaluation.groups` or `evaluation.order`."""
+    applies, checked on folds if there are groups or a time order."""
 
     @property
     def tuned_by(self) -> str:

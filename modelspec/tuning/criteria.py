@@ -13,7 +13,7 @@ from modelspec.data.rows import Examples
 from modelspec.data.splitter import Splitter
 from modelspec.data.thinning import original_share
 from modelspec.solvers import Problem
-from modelspec.solvers.design import Moments
+from modelspec.solvers.design import Design, Moments
 from modelspec.solvers.programme import PRECISION
 from modelspec.solvers.solver import solve_roughly
 from modelspec.terms.term import Roughness
@@ -26,6 +26,9 @@ SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain 
 SETTLED_OBJECTIVE = 0.003  # likewise, where only the loss adapts
 WALK_FACTOR = 10**0.5  # a held-out loss is nearly flat over such a step
 MAX_WALK = 16
+FEWEST_PERIODS = 10  # the folds in time order are tenths, so they show nothing slower
+MOST_DESIGN_EFFECTS = 6
+UNITS_A_STRENGTH = 20  # with fewer, tuning gains over a tenth of the squared error by chance
 FLAT = 1e-6  # a smaller relative difference between held-out losses is a solver's gap
 
 
@@ -34,7 +37,8 @@ class Tuning:
     """A problem on the way to its strengths. `diagonals` has a row for each part of the penalty.
 
     `given` and `guesses` are NaN where there is none. `freedom` has each coefficient's effective
-    degrees of freedom once they are known, and `originals` is the share of rows that are no copies.
+    degrees of freedom once they are known. `originals` is the share of rows that are no copies, and
+    rows that err together tell as much as `design_effect` times fewer independent ones.
     """
 
     problem: Problem
@@ -45,6 +49,9 @@ class Tuning:
     originals: float
     strengths: Floats
     freedom: Floats | None = None
+    design_effect: float = 1.0
+    losses: Floats | None = None
+    """Each row's, from folds that tuned without it, if a criterion has found them."""
 
     @property
     def total_freedom(self) -> float:
@@ -63,8 +70,10 @@ class Tuning:
 
     def smoother(self, moments: Moments, dispersion: float | None = None) -> Smoother:
         diagonals = self.diagonals.repeat(len(moments.cross) // self.problem.design.size, axis=1)
-        observations = self.problem.design.observations * self.originals
-        return Smoother(moments, observations, diagonals, dispersion)
+        observations = self.problem.design.observations * self.originals / self.design_effect
+        return Smoother(
+            moments, observations, diagonals, dispersion and dispersion * self.design_effect
+        )
 
 
 class Criterion(ABC):
@@ -98,7 +107,7 @@ class Reml(Criterion):
             return f"penalty={penalty.kind} is not quadratic"
         if not loss.has_parabola:
             return f"loss={loss.kind} has no quadratic model"
-        if asked == "auto" and not tuning.splitter.is_independent and tuning_folds(tuning.splitter):
+        if asked == "auto" and _design_effects(tuning.splitter):
             return "it takes the rows for independent"
         return "another criterion was asked for" if asked == "loo" else None
 
@@ -107,6 +116,34 @@ class Reml(Criterion):
             return _alternate(_first_guess(_on_sample(tuning)), True)
         smoother = tuning.smoother(tuning.problem.design.moments)
         return tuning.at(smoother.tune(tuning.given, tuning.guesses).strengths)
+
+
+class DiscountedReml(Criterion):
+    """For groups and time order: REML at several design effects, which folds choose among."""
+
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        return Reml().objection(tuning, "reml" if asked == "auto" else asked)
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        if not (effects := _design_effects(tuning.splitter)):
+            return Reml().tune(tuning)
+        validation = Validation(tuning.problem.design.sample, tuning.splitter)
+        # Many strengths can fit few groups by chance, so then each fold tunes its own.
+        free = np.isnan(tuning.given).sum()
+        is_nested = free > 1 and _units(tuning.splitter) < UNITS_A_STRENGTH * free
+
+        def judged(effect: float) -> Tuning:
+            start = replace(tuning, design_effect=effect)
+            tuned = Reml().tune(start)
+
+            def on(fold: Design) -> Problem:
+                return Reml().tune(start.but(design=fold)).problem
+
+            return replace(
+                tuned, losses=validation.losses(tuned.problem, on if is_nested else None)
+            )
+
+        return min(map(judged, progress(effects, "Validating")), key=lambda one: _mean(one.losses))
 
 
 class CrossValidation(Criterion):
@@ -118,9 +155,10 @@ class CrossValidation(Criterion):
     def tune(self, tuning: Tuning) -> Tuning:
         design = tuning.problem.design
         if not Reml().objection(tuning, "reml"):
-            start = Reml().tune(tuning)
+            start = DiscountedReml().tune(tuning)
         else:
-            start = _first_guess(_on_sample(tuning))
+            effect = max(_design_effects(tuning.splitter), default=1.0)
+            start = _first_guess(_on_sample(replace(tuning, design_effect=effect)))
             start = _alternate(start, False) if tuning.problem.loss.adapts else start
         best = _walk(_on_sample(start))
         if tuning.problem.penalty.is_quadratic:
@@ -129,7 +167,7 @@ class CrossValidation(Criterion):
         return best.at(best.strengths * np.sqrt(design.count / design.sample.count))
 
 
-CRITERIA = (Given(), Reml(), CrossValidation())
+CRITERIA = (Given(), Reml(), DiscountedReml(), CrossValidation())
 
 
 def tune(
@@ -144,6 +182,23 @@ def tune(
         if not (reason := criterion.objection(tuning, asked)):
             return criterion.tune(tuning).but(design=problem.design)
     raise ConfigError(f"penalty.criterion={asked}: {reason}. Use penalty.criterion=auto.")
+
+
+def _design_effects(splitter: Splitter) -> list[float]:
+    """From one that makes a group or a period worth less than a row, to 1."""
+    if splitter.is_independent or not tuning_folds(splitter):
+        return []
+    largest = np.e * max(len(splitter.sample) / _units(splitter), 1)
+    return [*np.geomspace(largest, 1, min(1 + int(np.log(largest)), MOST_DESIGN_EFFECTS))]
+
+
+def _units(splitter: Splitter) -> int:
+    groups = splitter.sample.group
+    return FEWEST_PERIODS if groups is None else len(np.unique(groups))
+
+
+def _mean(losses: Floats | None) -> float:
+    return np.inf if losses is None or np.isnan(losses).all() else float(np.nanmean(losses))
 
 
 def _on_sample(tuning: Tuning) -> Tuning:
@@ -213,12 +268,16 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
 
 def _walk(tuning: Tuning) -> Tuning:
     """Scale the free strengths together, for as long as the held-out loss falls."""
-    validation = Validation(tuning.problem.design, tuning.splitter)
+    validation, tuning = (
+        Validation(tuning.problem.design, tuning.splitter),
+        replace(tuning, losses=None),
+    )
     scores: dict[float, float] = {}
 
     def best_after(power: float) -> float:
-        losses = validation.losses(tuning.at(tuning.strengths * WALK_FACTOR**power).problem)
-        scores[power] = np.inf if np.isnan(losses).all() else float(np.nanmean(losses))
+        scores[power] = _mean(
+            validation.losses(tuning.at(tuning.strengths * WALK_FACTOR**power).problem)
+        )
         lowest = min(scores.values())
         return max(power for power, score in scores.items() if score <= lowest * (1 + FLAT))
 

@@ -1,5 +1,7 @@
 """Held-out losses of one problem at fixed settings, for choosing among settings."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from modelspec.core.arrays import Floats, Mask
@@ -13,6 +15,9 @@ from modelspec.solvers.solver import solve_roughly
 MANY_ROWS = 5_000  # from here three folds tell as much as five do on fewer
 NEARLY_INTERPOLATING = 1e-6  # 1 − leverage, below which rounding spoils a leave-one-out residual
 
+Retuned = Callable[[Design], Problem]
+"""The problem as it is tuned on a fold's training rows alone."""
+
 
 class Validation:
     """Exact leave-one-out where that applies, and else folds, on the splitter's sample."""
@@ -22,16 +27,16 @@ class Validation:
         self._folds: list[tuple[Design, Mask]] = []
         self.latest: Floats | None = None
 
-    def losses(self, problem: Problem) -> Floats:
+    def losses(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
         """Each row's, and NaN for a row that is not tested or cannot be predicted."""
         if problem.loss.is_squared and not len(problem.kinks) and self.splitter.is_independent:
             scores: Floats = self.rows.y - leave_one_out_residuals(problem)
         else:
-            scores = self._scores(problem)
+            scores = self._scores(problem, retuned)
         with np.errstate(invalid="ignore"):
             return problem.loss.for_comparison(scores, self.rows.y, self.rows.w)
 
-    def _scores(self, problem: Problem) -> Floats:
+    def _scores(self, problem: Problem, retuned: Retuned | None) -> Floats:
         self._folds = self._folds or [
             (Design(self.rows[trains], self.design.loss), tests)
             for trains, tests in tuning_folds(self.splitter)
@@ -39,7 +44,8 @@ class Validation:
         scores = np.full((len(self.rows), *problem.null.shape[1:]), np.nan)
         for design, tests in self._folds:
             guess = problem.guess if self.latest is None else self.latest
-            if (alpha := solve_roughly(problem.but(design=design, guess=guess))) is None:
+            own = retuned(design) if retuned else problem.but(design=design, guess=guess)
+            if (alpha := solve_roughly(own)) is None:
                 return np.full_like(scores, np.nan)
             self.latest, scores[tests] = alpha, (self.rows.phi @ alpha)[tests]
         return scores

@@ -89,3 +89,58 @@ def test_with_no_evaluation_there_are_still_intervals():
     model = modelspec.fit(x, x + random.normal(size=1000), basis="linear", evaluation="none")
     assert model.metrics["generalization_error"] is None
     assert np.ravel(model.predict_interval([0])) == pytest.approx([-1.645, 1.645], abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["kfold", "holdout"])
+@pytest.mark.parametrize("rows", [120, 30_000])
+@pytest.mark.parametrize("is_panel", [True, False])
+def test_groups_and_time_order_combine(is_panel, rows, kind):
+    time = np.arange(rows)
+    X = {"time": time, "unit": time % 12 if is_panel else time * 12 // rows}
+    found = splits(X, time * 2.0, evaluation={"kind": kind, "groups": "unit", "order": "time"})
+    assert len(found) == (5 if kind == "kfold" else 1)
+    for train, test in found:
+        assert train.time.max() < test.time.min()
+        assert not set(train.group) & set(test.group)
+
+
+def subjects(signal, seed):
+    random = np.random.default_rng(seed)
+    subject = np.arange(30).repeat(20)
+    x = random.normal(size=(30, 3))[subject] + random.normal(0, 0.01, (600, 3))
+    y = signal * x[:, 0] + random.normal(size=30)[subject] + random.normal(0, 0.1, 600)
+    return {"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "subject": subject}, y
+
+
+@pytest.mark.parametrize("basis", ["additive", "kernel", "auto"])
+@pytest.mark.parametrize("signal", [0, 2])
+def test_what_a_group_shares_is_not_tuned_into_the_model(basis, signal):
+    fresh = dict(zip("abc", np.random.default_rng(9).normal(size=(3, 500)), strict=True))
+    evaluation = {"kind": "none", "groups": "subject"}
+    model = modelspec.fit(*subjects(signal, 0), basis=basis, evaluation=evaluation)
+    assert (
+        np.sqrt(1 + np.mean((model.predict(fresh) - signal * fresh["a"]) ** 2)) < 1.2 + signal / 20
+    )
+
+
+def test_in_time_order_a_wandering_level_is_not_tuned_into_the_trend():
+    def freedom(criterion):
+        y = np.arange(300) + np.convolve(
+            np.random.default_rng(0).normal(size=309), [3] * 10, "valid"
+        )
+        penalty, evaluation = (
+            {"kind": "auto", "criterion": criterion},
+            {"kind": "none", "order": True},
+        )
+        return modelspec.fit(np.arange(300), y, penalty=penalty, evaluation=evaluation).metrics[
+            "freedom"
+        ]
+
+    assert freedom("auto") < 6 < 15 < freedom("reml")
+
+
+def test_a_criterion_that_cannot_judge_says_why():
+    with pytest.raises(modelspec.ConfigError, match="criterion=reml: loss=linf has no quadratic"):
+        modelspec.fit(
+            range(9), range(9), loss="linf", penalty={"kind": "auto", "criterion": "reml"}
+        )
