@@ -42,6 +42,11 @@ class Axis:
         return f"({self.name})" if is_compound else self.name
 
     @property
+    def symbol(self) -> str:
+        """How a formula refers to it, whatever its name looks like."""
+        return f"`{self.variable.name}`"
+
+    @property
     def levels(self) -> int:
         return len(self.variable.levels or [])
 
@@ -92,7 +97,11 @@ class Training:
         return np.array(centres), np.array(spreads, dtype=float)
 
     def formulas(self, label: str, texts: list[str]) -> Term:
-        """A term whose functions are these formulas of the inputs' names."""
+        """A term whose functions are these formulas of the inputs' symbols."""
+        if names := [axis.name for axis in self.axes if axis.is_category]:
+            raise ConfigError(
+                f'basis.inputs: {label} takes numbers, and not "{names[0]}".'
+            )
         names, columns = [a.variable.name for a in self.axes], [a.column for a in self.axes]
         formulas, ones = [spell_out(text, names) for text in texts], np.ones(len(texts))
         term = Formulas(label=label, columns=columns, inputs=names, formulas=formulas, scale=ones)
@@ -123,14 +132,14 @@ class Training:
 class Learned:
     """Terms, and the basis that gives them again with nothing left to choose.
 
-    `freedom` counts the settings that were fitted to the targets, which makes a score optimistic.
+    `tuned_settings` counts the settings that were fitted to the targets, which makes an error optimistic.
     """
 
     terms: list[Term]
     settled: "Basis"
     notes: list[Note] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
-    freedom: float = 0.0
+    tuned_settings: float = 0.0
 
 
 class Declaration(Component, group="basis"):

@@ -104,7 +104,7 @@ class Kernel(Basis, kind="kernel"):
         relevant += np.sum(setting.amplitudes > IDLE_AMPLITUDE)
         term = term.thinned(count, training.seed)
         whitened = term if training.is_sparse else term.whitened()
-        return Learned([whitened], settled, notes, freedom=is_tuned * float(relevant))
+        return Learned([whitened], settled, notes, tuned_settings=is_tuned * float(relevant))
 
     def _centre_count(self, training: Training) -> int:
         if self.centers == "auto":

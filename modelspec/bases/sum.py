@@ -41,7 +41,7 @@ class Sum(Basis, kind="sum"):
             self.but(terms={name: part.settled for name, part in parts.items()}),
             [type(note)(f"{name}: {note}") for name, part in parts.items() for note in part.notes],
             {f"{n}.{key}": curve for n, p in parts.items() for key, curve in p.curves.items()},
-            sum(part.freedom for part in parts.values()),
+            sum(part.tuned_settings for part in parts.values()),
         )
 
 

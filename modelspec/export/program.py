@@ -109,7 +109,7 @@ def translate(model: FittedModel, name: str) -> Program:
     so_far: Expression = 0.0
     for term, span in predictor.expansion.layout:
         writer.term = term.label
-        graph = term.graph(given if term.sees_gaps else filled, predictor.coefficients[span, 0])
+        graph = term.graph(given if term.sees_missing else filled, predictor.coefficients[span, 0])
         if graph is None:
             raise ConfigError(
                 f'Cannot export the term "{term.label}". Export covers lines, polynomials, '

@@ -42,7 +42,7 @@ def assess(
         metrics, meaning = _metrics(settled, dataset, final, tested)
         title = plan.title if plan else None
         assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
-        if not (calibration := tested or _rehearsal(settled, dataset, final)):
+        if not (calibration := tested or _calibration_folds(settled, dataset, final)):
             return model.but(assessment=assessment)
         rows = Rows.join([one.rows for one in calibration])
         predicted = np.concatenate([one.predicted for one in calibration])
@@ -74,7 +74,7 @@ def _test(
     return results
 
 
-def _rehearsal(settled: Specification, dataset: Dataset, final: Predictor) -> list[_Tested]:
+def _calibration_folds(settled: Specification, dataset: Dataset, final: Predictor) -> list[_Tested]:
     """Residuals for the intervals when nothing is evaluated: refits at the settled values."""
     if final.response.has_classes:
         return []

@@ -22,8 +22,8 @@ from modelspec.objective.constraints import inequalities
 from modelspec.objective.losses import Subproblem
 from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
-from modelspec.terms.expansion import Expansion, fill_gaps
-from modelspec.terms.term import Gap, Intercept, Term
+from modelspec.terms.expansion import Expansion, filled_in
+from modelspec.terms.term import Absence, Intercept, Term
 from modelspec.tuning.criteria import Tuning, tune
 
 MEDIAN_ROWS = 500  # for the median of an input that has no gap in training, and so rarely needs it
@@ -93,7 +93,7 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
         values, w = sample.x[known, column], sample.w[known]
         fill[column] = statistics.quantile(values, w) if known.any() else low[column]
     if extent.missing.any():
-        sample = sample.but(x=fill_gaps(sample.x, fill))
+        sample = sample.but(x=filled_in(sample.x, fill))
     axes = [
         Axis(column, variable, sample.x[:, column], float(low[column]), float(high[column]))
         for column, variable in enumerate(schema.inputs)
@@ -109,7 +109,7 @@ def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learn
     terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
     for axis in training.axes:
         if training.extent.missing[axis.column] and axis.column in used:
-            terms.append(Gap(label=f"{axis.name}[missing]", columns=[axis.column]))
+            terms.append(Absence(label=f"{axis.name}[missing]", columns=[axis.column]))
     expansion = Expansion(terms=terms, fill=fill)
     if not expansion.size:
         raise ConfigError("basis: it has no term on these inputs, and intercept=false.")
@@ -131,7 +131,7 @@ def learn(
     parts = spec.penalty.parts(expansion)
     if guesses:
         parts = [replace(part, guess=guesses.get(part.label)) for part in parts]
-    rules = inequalities(spec.constraints, schema, expansion)
+    rules = inequalities(spec.constraints, schema, expansion, response, training.sample.y)
     splitter = Splitter(examples.sample, spec.seed, response.has_classes)
     solved, columns = [], []
     for posed in subproblems:

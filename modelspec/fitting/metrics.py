@@ -61,7 +61,9 @@ class Tally:
     def metrics(self, prefix: str) -> Metrics:
         baseline = (self.baseline or self).means["error"]
         values = self.response.metrics(self.means, self.largest, baseline)
-        values["loss"] = self.largest["weighted loss"] if self.is_worst_case else self.means["loss"]
+        values["loss"] = (
+            self.largest["weighted severity"] if self.is_worst_case else self.means["loss"]
+        )
         return defined({f"{prefix}_{name}": value for name, value in values.items()})
 
 
@@ -85,7 +87,7 @@ def _tally(predictor: Predictor, loss: Loss, target: Variable, rows: Rows) -> Ta
         predicted, losses = response.point(means), loss.errors(means, observed)
         own = response.measures(observed, predicted, losses)
         own |= {"one": ones, "weight": w, "error²": own["error"] ** 2}
-        own |= {"loss": losses, "weighted loss": rows.w * losses}
+        own |= {"loss": losses, "weighted severity": rows.w ** (1 / loss.degree) * own["severity"]}
         worst = _worst(np.array([own["severity"], rows.index, observed, predicted]).T)
         sums = {name: float(w @ values) for name, values in own.items()}
         largest = {name: float(values.max()) for name, values in own.items()}

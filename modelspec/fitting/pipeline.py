@@ -47,7 +47,9 @@ def _measured(spec: Specification, dataset: Dataset, model: FittedModel) -> Fitt
         x = examples.sample.x[:: 1 + len(examples.sample) // LEVERAGE_ROWS]
         leverages = posterior.leverages(model.predictor.expansion.design(x))
         posterior = posterior.but(largest_leverage=float(leverages.max()))
-    account = model.account.but(config=spec.as_dict(), filled=_gaps(dataset), metrics=metrics)
+    account = model.account.but(
+        config=spec.as_dict(), filled=_missing_counts(dataset), metrics=metrics
+    )
     return model.but(account=account, posterior=posterior)
 
 
@@ -100,7 +102,7 @@ def _posterior(estimate: Estimate) -> Posterior | None:
     )
 
 
-def _gaps(dataset: Dataset) -> dict[str, int]:
+def _missing_counts(dataset: Dataset) -> dict[str, int]:
     """How many rows lack each input. For a category, that is a level of its own."""
     inputs, examples = dataset.schema.inputs, dataset.examples
     counts = examples.extent.missing

@@ -13,6 +13,7 @@ from modelspec.data.schema import Schema
 from modelspec.data.thinning import in_patches, without_copies
 from modelspec.fitting.candidates import candidates, open_choices
 from modelspec.fitting.learning import Estimate, learn, training_of
+from modelspec.fitting.metrics import tally
 from modelspec.fitting.specification import Specification
 from modelspec.fitting.trials import Trial, comparable, relearned, tried
 
@@ -43,14 +44,13 @@ class FirstWithin(Search):
     tolerance: float
 
     def run(self, specs: list[Specification], schema: Schema, examples: Examples) -> Estimate:
-        rows, loss, smallest = examples.sample, specs[0].loss.simplest(), np.inf
+        loss, smallest = specs[0].loss.simplest(), np.inf
         if loss.has_classes:
             raise ConfigError("basis.family.tolerance: a classifier has no largest error.")
-        weights, decode = rows.w ** (1 / loss.degree), schema.target.decode
         for spec in progress(specs, "Raising the degree"):
             estimate = learn(spec, schema, examples)
-            errors = decode(rows.y) - decode(estimate.predictor.point(rows.x))
-            if (largest := float(np.max(weights * np.abs(errors)))) <= self.tolerance:
+            errors = tally(estimate.predictor, loss, schema.target, examples)
+            if (largest := errors.largest["weighted severity"]) <= self.tolerance:
                 return estimate
             smallest = min(smallest, largest)
         raise ConfigError(
@@ -67,19 +67,19 @@ class Race(Search):
         sample, seed = without_copies(examples.sample), examples.seed
         few = in_patches(sample, FIRST_ROUND_ROWS, MOST_CENTRES**2 / len(examples), seed)
         final = _round([(spec, {}) for spec in specs], schema, few)
-        best = min(final, key=_score)
+        best = min(final, key=_error)
         dropped = [trial for trial in final if trial.is_hopeless_beside(best)]
         final = [trial for trial in final if not trial.is_hopeless_beside(best)]
-        is_checkable = len(sample) <= SCARCE_ROWS and best.spec.loss.simplest().has_parabola
+        is_checkable = len(sample) <= SCARCE_ROWS and best.spec.loss.simplest().has_working_model
         if len(final) > 1 and len(sample) > SECOND_ROUND_ROWS:
             final = _round([(trial.settled, trial.strengths) for trial in final], schema, sample)
         elif len(final) > 1 and is_checkable and any(trial.optimism > 1 for trial in final):
             checked = [relearned(trial, schema, sample) for trial in progress(final, "Checking")]
             final = comparable(checked, sample)
-        best = min(final, key=_score)
+        best = min(final, key=_error)
         winner = next(trial for trial in final if trial.is_tied_with(best))
         estimate = learn(winner.settled, schema, examples, guesses=winner.strengths)
-        ranked = sorted(final, key=_score) + sorted(dropped, key=_score)
+        ranked = sorted(final, key=_error) + sorted(dropped, key=_error)
         return replace(estimate, ranking=[trial.entry(trial is winner) for trial in ranked])
 
 
@@ -97,5 +97,5 @@ def _round(
     return comparable(trials, rows)
 
 
-def _score(trial: Trial) -> float:
-    return trial.score
+def _error(trial: Trial) -> float:
+    return trial.error

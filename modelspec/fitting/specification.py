@@ -11,7 +11,7 @@ from modelspec.core.registry import Record
 from modelspec.data.dataset import Needs
 from modelspec.data.schema import Variable
 from modelspec.fitting.evaluation import Evaluation, Suitable
-from modelspec.objective.constraints import Shape
+from modelspec.objective.constraints import Shapes
 from modelspec.objective.losses import L2, Logistic, Loss
 from modelspec.objective.penalties import Natural, Penalty
 from modelspec.solvers import Automatic, Solver
@@ -23,8 +23,8 @@ class Specification(Record):
     penalty: Penalty = Field(default_factory=Natural)
     solver: Solver = Field(default_factory=Automatic)
     evaluation: Evaluation = Field(default_factory=Suitable)
-    constraints: dict[str, Shape] = Field(default_factory=dict)
-    """For an input's name: increasing, decreasing, convex or concave."""
+    constraints: dict[str, Shapes] = Field(default_factory=dict)
+    """For an input's name: increasing, decreasing, convex or concave; or a list of two."""
     intercept: bool = True
     """Whether the model has a constant term. It is never penalised."""
     seed: NonNegativeInt = 0
@@ -66,5 +66,3 @@ class Specification(Record):
 
     def _check(self) -> None:
         self.solver.check(self.loss.simplest(), self.penalty)
-        if self.constraints and self.loss.has_classes:
-            raise ConfigError("constraints: a shape applies to a regression, not to a classifier.")

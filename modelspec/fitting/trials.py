@@ -1,4 +1,4 @@
-"""A candidate's held-out score, and when two scores differ."""
+"""A candidate's held-out error, and when two errors differ."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,10 +14,10 @@ from modelspec.fitting.specification import Specification
 from modelspec.solvers import Automatic
 from modelspec.tuning.validation import Validation, tuning_folds
 
-HOPELESS = 1.25  # times the best score: more rows seldom close such a lead
+HOPELESS = 1.25  # times the best error: more rows seldom close such a lead
 ROUNDING = 1e-20  # of a loss on the scaled target, within which all exact fits are equal
 # One wild row can make any difference look like chance, so the width of a tie is limited. It is a
-# share of the score that users would not notice, plus what some needless coefficients cost
+# share of the error that users would not notice, plus what some needless coefficients cost
 # (each about 1/n), up to a share that they would mind.
 UNNOTICED, NEEDLESS_COEFFICIENTS, WIDEST_TIE = 0.02, 15, 0.12
 
@@ -37,26 +37,26 @@ class Trial:
     rows: int
 
     @property
-    def score(self) -> float:
+    def error(self) -> float:
         return float(np.nan_to_num(self.losses.mean(), nan=np.inf, posinf=np.inf)) * self.optimism
 
     def standard_error(self, other: "Trial") -> float:
-        """Of the difference between two scores."""
-        if not np.isfinite(self.score + other.score):
+        """Of the difference between two errors."""
+        if not np.isfinite(self.error + other.error):
             return 0.0
         return float(np.std(self.losses - other.losses) / np.sqrt(max(len(self.losses) - 1, 1)))
 
     def is_hopeless_beside(self, best: "Trial") -> bool:
-        return self.score > max(HOPELESS * best.score, best.score + 2 * self.standard_error(best))
+        return self.error > max(HOPELESS * best.error, best.error + 2 * self.standard_error(best))
 
     def is_tied_with(self, best: "Trial") -> bool:
-        widest = min(UNNOTICED + NEEDLESS_COEFFICIENTS / len(best.losses), WIDEST_TIE) * best.score
-        return self.score <= best.score + min(2 * self.standard_error(best), widest) + ROUNDING
+        widest = min(UNNOTICED + NEEDLESS_COEFFICIENTS / len(best.losses), WIDEST_TIE) * best.error
+        return self.error <= best.error + min(2 * self.standard_error(best), widest) + ROUNDING
 
     def entry(self, is_winner: bool) -> dict[str, Any]:
         return {
             "model": self.settled.basis.title,
-            "score": self.score * self.unit if np.isfinite(self.score) else None,
+            "score": self.error * self.unit if np.isfinite(self.error) else None,
             "rows": self.rows,
             "freedom": self.freedom,
             "chosen": is_winner,
@@ -69,7 +69,7 @@ def tried(
     """Fitted on all these rows, and scored on held-out ones at the settings that it found."""
     estimate = learn(spec.but(solver=Automatic()), schema, examples, is_trial=True, guesses=guesses)
     splitter = Splitter(examples.sample, spec.seed, spec.loss.has_classes)
-    losses, freedom, tuned = np.zeros(len(examples)), 0.0, estimate.learned.freedom
+    losses, freedom, tuned = np.zeros(len(examples)), 0.0, estimate.learned.tuned_settings
     for solved in estimate.solved:
         problem = solved.problem.but(guess=solved.solution.alpha)
         known = solved.tuning.losses

@@ -57,7 +57,10 @@ def parse(formula: str) -> Expression:
 
 def as_factor(formula: str) -> str:
     """As people write it, and in brackets if it could not be multiplied without."""
-    text, tree = formula.replace("`", ""), parse(formula)
+    tree = parse(formula)
+    text = re.sub(
+        r"`(?!intercept`)([^\W\d]\w*)`|`[^`]+`", lambda match: match[1] or match[0], formula
+    )
     return f"({text})" if isinstance(tree, Call) and tree.name in "+-" else text
 
 

@@ -51,6 +51,8 @@ def _term(old: Json, basis: Json) -> Json:
     if old["kind"] == "product":
         del term["prefix"]
         term["factors"] = list(map(_factor, old["factors"]))
+    if old["kind"] == "gap":
+        term["kind"] = "missing"
     return _renamed(term, names="inputs") if old["kind"] == "slopes" else term
 
 

@@ -15,7 +15,7 @@ from modelspec.terms.term import Roughness
 
 Strength = NonNegativeFloat | Literal["auto"]
 
-ALL_TERMS = "all"
+ALL_TERMS = ""  # the label of a part that spans all terms, which no term can have
 
 
 class Penalty(Component, group="penalty"):

@@ -71,6 +71,11 @@ class Response(Component, group="response"):
     def subjects(self, target: Variable) -> list[str]:
         """The left side of each column's formula."""
 
+    @abstractmethod
+    def decoding_signs(self, target: Variable, y: Floats) -> tuple[float, float]:
+        """The signs of the slope and the curvature of what a shape binds, as the score rises over
+        the range of these targets. A slope that changes sign gives 0, and such a curvature NaN."""
+
     def decoding(self, target: Variable) -> list[Expression]:
         """Formulas of `y` that, applied in turn, lead from the one score to the prediction."""
         raise ConfigError(
@@ -116,6 +121,15 @@ class Real(Response, kind="real"):
 
     def subjects(self, target: Variable) -> list[str]:
         return [self.scale(target)]
+
+    def decoding_signs(self, target: Variable, y: Floats) -> tuple[float, float]:
+        scores = evaluate(parse(self.link), {"y": np.append(y, y.mean())})
+        low, high = (end(scores[np.isfinite(scores)]) for end in (np.min, np.max))
+        grid = np.linspace(low, high if high > low else low + 1e-3 * (abs(low) or 1), 50)
+        slopes = np.diff(target.decode(self.means(grid)))
+        bends = np.diff(slopes) / np.abs(slopes).max(initial=1e-300)
+        rises, turns = set(np.sign(slopes)), set(np.sign(bends[np.abs(bends) > 1e-9])) or {0.0}
+        return rises.pop() if len(rises) == 1 else 0.0, turns.pop() if len(turns) == 1 else np.nan
 
     def decoding(self, target: Variable) -> list[Expression]:
         return [*(undoing(parse(self.link)) or []), *(undoing(target.expression) or [])]
@@ -163,6 +177,11 @@ class Classes(Response, kind="classes"):
 
     def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
         return dict.fromkeys(("rmse", "mae", "max"), np.nan) | {"error": mean["error"]}
+
+    def decoding_signs(self, target: Variable, y: Floats) -> tuple[float, float]:
+        if len(self.outputs) > 1:
+            raise ConfigError("constraints: a shape needs a regression, or just two classes.")
+        return 1.0, 0.0
 
     def scale(self, target: Variable) -> str:
         return "score"

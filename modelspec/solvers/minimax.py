@@ -4,6 +4,7 @@ About p + 1 rows decide the largest error. Solve on a working set, add rows that
 violates, and repeat. Leaving rows out can only lower the optimum, so each round gives a bound.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -67,8 +68,8 @@ def _solve(problem: Problem, origin: Floats, rows: Block, precision: float) -> A
         np.pad(rest.quadratic, (0, 1)),
         np.append(rest.linear, 1),
         rest.constant + top,
-        Kinks(np.pad(others.rows, ((0, 0), (0, 1))), others.offsets, others.low, others.high)
-        + Kinks(limits, errors - top, np.zeros(count), np.full(count, FORBIDDEN)),
+        replace(others, rows=np.pad(others.rows, ((0, 0), (0, 1))))
+        + Kinks.sharp(limits, errors - top, np.zeros(count), np.full(count, FORBIDDEN)),
     )
     step, bound = programme.minimise(top / 2, margin=top / 4, precision=precision)
     return Answer(problem.moved(origin, step[:-1]), bound)

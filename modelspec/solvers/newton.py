@@ -16,6 +16,7 @@ MAX_ITERATIONS = 200
 PRECISION = 1e-10  # the relative gap: a sum of many rows has few more digits
 SAMPLE_PRECISION = 1e-4  # a sample's optimum is further than this from that of all the rows
 PROVABLE = 1e-5  # a step that gains more than this share is not worth a pass for the bound
+NEAR = 1e-2  # how far the scores of a sample's optimum may still move
 FINEST = 1e-14  # the resolution of scores of order 1
 
 
@@ -29,10 +30,12 @@ class Newton(Solver, kind="newton"):
 
     def minimise(self, problem: Problem) -> Answer:
         alpha, design, resolution = problem.start, problem.design, 1.0
-        if design.sample is not design:
+        if problem.guess is not None:
+            resolution = NEAR if design.sample is not design else resolution
+        elif design.sample is not design:
             share = design.sample.count / design.count
             smaller = problem.but(design=design.sample, diagonal=problem.diagonal * share)
-            alpha, resolution = _descend(smaller, alpha, resolution, SAMPLE_PRECISION).alpha, 1e-2
+            alpha, resolution = _descend(smaller, alpha, resolution, SAMPLE_PRECISION).alpha, NEAR
         return _descend(problem, alpha, resolution, PRECISION)
 
 
@@ -41,6 +44,8 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
     objective, constant = problem.objectives(alpha, problem.null)
     if (problem.inequalities @ alpha < -1e-9).any():
         objective = np.inf
+    elif objective > constant:  # as from a sample that lacks a rare class
+        alpha, objective, resolution = problem.null, constant, 1.0
     bound, total_weight = 0.0, design.moments.gram.diagonal().max()
     was_proven = False
     for _ in range(MAX_ITERATIONS):
@@ -72,6 +77,7 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
     return Answer(alpha, bound)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is not taken
 def _line_search(
     problem: Problem, alpha: Floats, goal: Floats, objective: float, gain: float
 ) -> tuple[Floats, float]:

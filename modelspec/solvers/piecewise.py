@@ -8,7 +8,7 @@ true optimum once no aggregated row has changed sides.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from modelspec.objective.penalties import Penalty
 from modelspec.solvers.design import Block
 from modelspec.solvers.pilot import Pilot, find_pilot
 from modelspec.solvers.problem import Problem
-from modelspec.solvers.programme import Kinks
+from modelspec.solvers.programme import PRECISION, Kinks
 from modelspec.solvers.solver import Answer, Solver
 
 FEW_ROWS = 1_500  # solved whole in less time than a pilot takes
+TIED = 1e-7  # the gap at which to stop if targets tie: each further digit takes many more rows
 MAX_ROUNDS = 40
 
 
@@ -37,46 +38,50 @@ class Aggregate:
 
 
 class InteriorPoint(Solver, kind="interior_point"):
-    """L1, quantile and hinge: an interior point method on the rows near a pilot fit."""
+    """L1, quantile and hinge: an interior point method on the rows near a pilot fit. It takes
+    Huber too, on all the rows, for when a tiny threshold defeats Newton's method."""
 
-    preference = 10
+    preference = 30
 
     def objection(self, loss: Loss, penalty: Penalty) -> str | None:
         if not loss.is_piecewise:
-            return "it solves L1, quantile and hinge"
+            return "it solves L1, quantile, hinge and Huber"
         return super().objection(loss, penalty)
 
     def minimise(self, problem: Problem) -> Answer:
         design, loss = problem.design, problem.loss
         near_count = int(2 * np.sqrt(design.count * design.size))
-        if design.count <= max(FEW_ROWS, 3 * near_count):
+        if design.count <= max(FEW_ROWS, 3 * near_count) or loss.is_smooth:
             return _solve(problem, problem.start, design.whole, None)
         pilot = find_pilot(problem, near_count)
         pieces, aggregate = design.reduce(partial(_split, loss, pilot))
-        near = Block.join(pieces)
+        near, precision = Block.join(pieces), max(problem.precision, TIED * bool(len(pilot.ties)))
         for _ in range(MAX_ROUNDS):
             answer = _solve(problem, pilot.alpha, near, aggregate)
             most = max(len(near), near_count)
-            search = partial(_crossed, pilot.alpha, answer.alpha, np.sort(near.index))
+            search = partial(_crossed, loss, pilot, answer.alpha, np.sort(near.index))
             crossed, excess = design.reduce(
                 search, partial(_earliest, pilot.alpha, answer.alpha, most)
             )
-            if excess <= problem.precision * min(answer.bound, design.count) or not len(crossed):
+            if excess <= precision * min(answer.bound, design.count) or not len(crossed):
                 break
             near = Block.join([near, crossed])
-            aggregate += _aggregate(loss, crossed, crossed.residuals(pilot.alpha), -crossed.w)
+            aggregate += _aggregate(
+                loss, pilot, crossed, crossed.residuals(pilot.alpha), -crossed.w
+            )
         return answer
 
 
 def _solve(problem: Problem, origin: Floats, near: Block, aggregate: Aggregate | None) -> Answer:
-    low, high = cast(Piecewise, problem.loss).slopes(near.y)
+    loss = cast(Piecewise, problem.loss)
+    low, high = loss.slopes(near.y)
     r, directions = near.residuals(origin), problem.directions
-    kinks = Kinks(near.phi @ directions, r, near.w * low, near.w * high)
+    kinks = Kinks(near.phi @ directions, r, near.w * low, near.w * high, loss.softness / near.w)
     # The target's scale is 1. Larger residuals are outliers, and say nothing about precision.
     gap = float((kinks.high - kinks.low) @ np.minimum(np.abs(r), 1)) / 4
     if aggregate:
         # No loss is below zero. With a kink there, the aggregate keeps the programme bounded.
-        kinks += Kinks(
+        kinks += Kinks.sharp(
             (aggregate.pull @ directions)[None],
             np.array([aggregate.value]),
             np.zeros(1),
@@ -89,25 +94,28 @@ def _solve(problem: Problem, origin: Floats, near: Block, aggregate: Aggregate |
     return Answer(problem.moved(origin, step), bound)
 
 
-def _aggregate(loss: Any, block: Block, r: Floats, w: Floats) -> Aggregate:
-    low, high = loss.slopes(block.y)
-    slopes = w * (low + (high - low) * (r > 0))
+def _aggregate(loss: Loss, pilot: Pilot, block: Block, r: Floats, w: Floats) -> Aggregate:
+    slopes = w * pilot.slopes(loss, block, r)
     return Aggregate(float(slopes @ r), slopes @ block.phi)
 
 
 def _split(loss: Loss, pilot: Pilot, block: Block) -> tuple[list[Block], Aggregate]:
     r = block.residuals(pilot.alpha)
-    is_near = pilot.distances(block.phi, r) <= pilot.radius
-    return [block[is_near]], _aggregate(loss, block, r, block.w * ~is_near)
+    is_near = pilot.distances(block, r) <= pilot.radius
+    return [block[is_near]], _aggregate(loss, pilot, block, r, block.w * ~is_near)
 
 
-def _crossed(pilot: Floats, alpha: Floats, held: Integers, block: Block) -> tuple[Block, float]:
+def _crossed(
+    loss: Loss, pilot: Pilot, alpha: Floats, held: Integers, block: Block
+) -> tuple[Block, float]:
     """The aggregated rows that changed sides, and how much loss the aggregate missed for them."""
-    before, after = block.y - (block.phi @ np.column_stack([pilot, alpha])).T
-    places = np.flatnonzero((before > 0) != (after > 0))
+    before, after = (block.phi @ np.column_stack([pilot.alpha, alpha])).T
+    before = block.y - before
+    missed = loss.pointwise(after, block.y) - pilot.slopes(loss, block, before) * (block.y - after)
+    places = np.flatnonzero(missed > PRECISION)
     index = block.index[places]
     places = places[held.searchsorted(index) == held.searchsorted(index, side="right")]
-    return block[places], float(block.w[places] @ np.abs(after[places]))
+    return block[places], float(block.w[places] @ missed[places])
 
 
 def _earliest(

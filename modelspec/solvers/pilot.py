@@ -1,15 +1,15 @@
 """A first fit for a loss with a kink, by Newton's method with the kink smoothed over a band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from modelspec.core.arrays import Floats
+from modelspec.core.arrays import Floats, Integers
 from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.data.rows import lottery
 from modelspec.solvers.design import Block, Design
-from modelspec.solvers.operator import Operator
 from modelspec.solvers.problem import Problem
 
 MAX_STEPS = 20
@@ -17,6 +17,7 @@ MAX_FULL_STEPS = 4
 LEAST_DAMPING = 0.02  # of the mean curvature
 UPHILL = 1e-3  # a smaller rise comes from the smoothing, not from overshooting
 PROBE_ROWS = 3_000  # enough for a quantile of the residuals
+TIE_STREAM = 104_729  # apart from the draws that made the sample
 SKETCH = 12  # random directions, which measure a row's standard error well enough
 
 
@@ -26,14 +27,33 @@ class Pilot:
 
     A residual is measured against the fit's standard error at its row, |φ `root`|, which is large
     for rare categories and where the noise is wide.
+
+    The optimum may pass through all the rows whose target is one of the `ties`. Those within the
+    `band` then need slopes between the two sides', which the smoothed loss gives, and a random few
+    of them are enough to hold the fit in place.
     """
 
     alpha: Floats
     root: Floats
+    ties: Floats
+    band: float
     radius: float = 0.0
 
-    def distances(self, phi: Operator, r: Floats) -> Floats:
-        return np.asarray(np.abs(r) / np.sqrt(squared_lengths(phi @ self.root) + 1e-300))
+    def distances(self, block: Block, r: Floats) -> Floats:
+        sizes, tied = np.abs(r), self._tied(block, r)
+        sizes[tied] = lottery(block.index[tied], TIE_STREAM)
+        return np.asarray(sizes / np.sqrt(squared_lengths(block.phi @ self.root) + 1e-300))
+
+    def slopes(self, loss: Any, block: Block, r: Floats) -> Floats:
+        """For each row, that of a line below its loss that is exact unless it changes sides."""
+        low, high = loss.slopes(block.y)
+        sides, tied = (r > 0) * 1.0, self._tied(block, r)
+        sides[tied] = _smoothed_sides(r[tied], self.band)
+        return np.asarray(low + (high - low) * sides)
+
+    def _tied(self, block: Block, r: Floats) -> Integers:
+        inside = np.flatnonzero(np.abs(r) <= self.band) if len(self.ties) else np.arange(0)
+        return inside[np.isin(block.y[inside], self.ties)]
 
 
 def find_pilot(problem: Problem, near_count: int) -> Pilot:
@@ -42,20 +62,23 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     share = near_count / design.count
     stride = max(1, min(sample.count // PROBE_ROWS, int(sample.count * share / 200)))
     probe = sample.whole[np.arange(0, sample.count, stride)] if stride > 1 else sample.whole
-    alpha, hessian, moved = _descend(problem, sample, probe, problem.start, np.inf, MAX_STEPS)
+    values, counts = np.unique(probe.y, return_counts=True)
+    ties = values[counts > share * len(probe)]
+    # Tied rows would draw the band to nothing, so it stays as wide as for residuals of order 1.
+    least = share / 2 if len(ties) else 0.0
+    alpha, hessian, moved, band = _descend(problem, sample, probe, problem.start, np.inf, least)
     if sample is not design:
-        alpha, hessian, _ = _descend(problem, design, probe, alpha, moved, MAX_FULL_STEPS)
+        alpha, hessian, _, band = _descend(problem, design, probe, alpha, moved, least)
     root = problem.directions @ inverse_root(cholesky(hessian))
     if root.shape[1] > 2 * SKETCH:
         root = root @ np.random.default_rng(0).standard_normal((root.shape[1], SKETCH))
-    pilot = Pilot(alpha, root)
-    distances = pilot.distances(probe.phi, probe.residuals(alpha))
-    return Pilot(alpha, pilot.root, _quantile(distances, share))
+    pilot = Pilot(alpha, root, ties, band)
+    return replace(pilot, radius=_quantile(pilot.distances(probe, probe.residuals(alpha)), share))
 
 
 def _descend(
-    problem: Problem, design: Design, probe: Block, alpha: Floats, moved: float, steps: int
-) -> tuple[Floats, Floats, float]:
+    problem: Problem, design: Design, probe: Block, alpha: Floats, moved: float, least: float
+) -> tuple[Floats, Floats, float, float]:
     """The band narrows as the steps shorten, until it holds about as many rows as will be kept.
 
     A direction with few rows in the band has too little curvature. Levenberg's damping adds some,
@@ -63,13 +86,16 @@ def _descend(
     """
     directions, boost = problem.directions, problem.design.count / design.count
     narrowest = min(0.5, 2 * np.sqrt(design.size / design.count))
-    best, lowest, damping = alpha, np.inf, LEAST_DAMPING
-    for count in range(steps):
+    best, lowest, damping, previous = alpha, np.inf, LEAST_DAMPING, np.inf
+    for count in range(MAX_STEPS if moved == np.inf or least else MAX_FULL_STEPS):
         sizes = np.abs(probe.residuals(alpha))
-        final, widest = _quantile(sizes, narrowest), _quantile(sizes, max(0.4, narrowest))
-        band = max(min(3 * moved, widest), final, 1e-9)
-        value, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
-        value = boost * value + problem.paid(alpha)
+        final = max(_quantile(sizes, narrowest), least, 1e-9)
+        widest = max(_quantile(sizes, max(0.4, narrowest)), 10 * least)
+        band = max(min(3 * moved, widest), final)
+        band = previous = min(band, previous) if least else band
+        value, lift, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
+        # Many rows in the band part the smoothed optimum from the true one, so it alone can judge.
+        value = boost * (value + lift * bool(least)) + problem.paid(alpha)
         is_uphill = value > lowest * (1 + UPHILL)
         if not is_uphill:
             # The start may break the inequalities, and so be lower than any point that meets them.
@@ -81,20 +107,32 @@ def _descend(
         step = model.plus_parabola(extra, 0 * model.linear, 0).minimise(1e-3 * value, 0.01)[0]
         alpha = problem.moved(best, step)
         moved = _quantile(np.abs(probe.phi @ (directions @ step)), 0.7)
-        if moved < 0.4 * final:
-            return alpha, model.quadratic + extra, max(moved, final / 3)
-    return best, model.quadratic + extra, moved
+        # The few tied rows that are kept must make up for any error in the others' slopes.
+        if moved < (least**2 / 4 if least else 0.4 * final):
+            return alpha, model.quadratic + extra, max(moved, final / 3), band
+    return best, model.quadratic + extra, moved, band
 
 
-def _smoothed(loss: Any, alpha: Floats, band: float, block: Block) -> tuple[float, Floats, Floats]:
-    """The true loss, and the smoothed one's downhill gradient and Hessian."""
+def _smoothed(
+    loss: Any, alpha: Floats, band: float, block: Block
+) -> tuple[float, float, Floats, Floats]:
+    """The true loss, what smoothing adds to it, and the smoothed downhill gradient and Hessian."""
     low, high = loss.slopes(block.y)
-    r = block.residuals(alpha)
-    slopes = low + (high - low) * np.clip(r / (2 * band) + 0.5, 0, 1)
-    inside = np.flatnonzero(np.abs(r) <= band)
-    inner = block.phi[inside].gram(block.w[inside])
-    value = block.w @ np.maximum(low * r, high * r)
-    return float(value), (block.w * slopes) @ block.phi, inner * (np.mean(high - low) / (2 * band))
+    r, curvature = block.residuals(alpha), np.mean(high - low) / (2 * band)
+    slopes, inside = (
+        low + (high - low) * _smoothed_sides(r, band),
+        np.flatnonzero(np.abs(r) <= band),
+    )
+    return (
+        float(block.w @ np.maximum(low * r, high * r)),
+        float(block.w[inside] @ (band - np.abs(r[inside])) ** 2) * curvature / 2,
+        (block.w * slopes) @ block.phi,
+        block.phi[inside].gram(block.w[inside]) * curvature,
+    )
+
+
+def _smoothed_sides(r: Floats, band: float) -> Floats:
+    return np.clip(r / (2 * band) + 0.5, 0, 1)
 
 
 def _quantile(values: Floats, share: float) -> float:

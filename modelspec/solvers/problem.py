@@ -61,7 +61,7 @@ class Problem:
         lassoed = np.flatnonzero(self.diagonal * self.penalty.is_sparse)
         units = np.zeros((len(lassoed), size))
         units[np.arange(len(lassoed)), lassoed] = 1
-        return Kinks(
+        return Kinks.sharp(
             np.concatenate([units, self.inequalities]),
             np.zeros(len(lassoed) + hard),
             np.concatenate([-self.diagonal[lassoed], np.zeros(hard)]),
@@ -81,7 +81,8 @@ class Problem:
     @cached_property
     def start(self) -> Floats:
         """A point near the optimum."""
-        if self.guess is not None:
+        # A guess from a much weaker penalty may now cost more than all that there is to gain.
+        if self.guess is not None and self.paid(self.guess) <= self.design.moments.square:
             return self.guess
         if not self.loss.is_residual:
             return self.null
@@ -110,5 +111,5 @@ class Problem:
             rooted.T @ rooted,
             2 * (ridge * alpha) @ directions,
             float(ridge @ alpha**2),
-            Kinks(rows @ directions, -rows @ alpha, low, high),
+            Kinks.sharp(rows @ directions, -rows @ alpha, low, high),
         )

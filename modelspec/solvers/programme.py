@@ -4,6 +4,7 @@
 
 A row with low = 0 and high = FORBIDDEN is the inequality r ≤ 0. The dual has a variable
 lowᵢ ≤ uᵢ ≤ highᵢ for each row, with Qδ + c = rowsᵀu, and any such u gives a lower bound.
+A row's `softness` s takes s u² / 2 from the dual, which rounds its kink into a parabola.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ FORBIDDEN = 1e40  # a slope that no optimum would pay
 PRECISION = 1e-11  # the relative gap, at which zeros and ties show clearly
 DUAL_TOLERANCE = 5e-8  # a degenerate optimum stalls near 1e-8; the bound allows for what is left
 MAX_ITERATIONS = 200
-JAMMED = 0.01  # a first step this short shows a start too close to the boundary
+JAMMED, JAMMED_STEPS = 0.01, 5  # steps this short show a start too close to the boundary
+INFLATIONS = (1, 30, 1e3, 1e6)
 _SIDES = np.array([[1.0], [-1.0]])
 
 
@@ -28,6 +30,11 @@ class Kinks:
     offsets: Floats
     low: Floats
     high: Floats
+    softness: Floats
+
+    @classmethod
+    def sharp(cls, rows: Floats, offsets: Floats, low: Floats, high: Floats) -> "Kinks":
+        return cls(rows, offsets, low, high, np.zeros(len(offsets)))
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -68,12 +75,12 @@ class Programme:
             return step, self.constant + float(self.linear @ step) / 2
         gap = max(gap, 1e-100)
         with blas_for(len(self.linear)):
-            # If the guess of the gap is far too small, the first step jams. Then try a larger one.
-            for inflation in (1, 30, 1e3, 1e6):
+            # If the guess of the gap is far too small, the path jams. Then try a larger one.
+            for inflation in INFLATIONS:
                 path = _Path(self, gap * inflation, margin * inflation**0.5)
-                if path.advance() > JAMMED:
+                if path.follow(gap, ceiling, precision, persists=inflation == INFLATIONS[-1]):
                     break
-            return path.follow(gap, ceiling, precision)
+            return path.best, path.bound
 
 
 class _Path:
@@ -88,7 +95,7 @@ class _Path:
         kinks = programme.kinks
         self.programme, self.rows = programme, np.asfortranarray(kinks.rows)
         self.sizes = np.sqrt(squared_lengths(self.rows) / self.rows.shape[1])
-        self.is_linear = not programme.quadratic.any()
+        self.is_linear = not (programme.quadratic.any() or kinks.softness.any())
         self.step = np.zeros(len(programme.linear))
         product = gap / len(kinks)
         r = np.where(kinks.high == FORBIDDEN, np.minimum(kinks.offsets, -margin), kinks.offsets)
@@ -97,44 +104,40 @@ class _Path:
         near = width / (1 + tilt + np.hypot(1, tilt))
         self.dual_slack = np.where(r * _SIDES > 0, width - near, near)
         self.primal_slack = product / self.dual_slack
-        self.infeasibility = 1.0
+        self.infeasibility, self.best, self.bound = 1.0, self.step, -np.inf
         self._measure()
 
-    def follow(self, gap: float, ceiling: float, precision: float) -> tuple[Floats, float]:
-        best, bound = self.step, -np.inf
-        for _ in range(MAX_ITERATIONS):
+    def follow(self, gap: float, ceiling: float, precision: float, persists: bool) -> bool:
+        """Whether a bound was proven. Unless it `persists`, it gives up on a path that jams."""
+        lengths = [self.advance()]
+        while len(lengths) < MAX_ITERATIONS:
             target = precision * min(max(self.value, 1e-4 * gap), ceiling)
-            is_proven = (
-                self.infeasibility < 1e-6
-                and self.complementarity < 1e5 * target
-                and self._is_dual_feasible()
-            )
+            is_close = self.infeasibility < 1e-6 and self.complementarity < 1e5 * target
+            is_proven = is_close and self._is_dual_feasible()
+            if is_proven or self.bound == -np.inf:
+                self.best = self.step
             if is_proven:
-                best, bound = (
-                    self.step,
-                    float(self.value - np.abs(self.dual_residual) @ np.abs(self.step)),
-                )
-            is_done = self.complementarity <= target and self.infeasibility < (
-                precision if is_proven else 1e-14
-            )
-            if is_done or not 1e-20 < self.complementarity / gap < 1e30:
+                self.bound = float(self.value - np.abs(self.dual_residual) @ np.abs(self.step))
+            is_feasible = self.infeasibility < (precision if is_proven else 1e-14)
+            is_lost = not 1e-20 < self.complementarity / gap < 1e30
+            is_jammed = max(lengths[-JAMMED_STEPS:]) < JAMMED and not persists
+            if (self.complementarity <= target and is_feasible) or is_lost or is_jammed:
                 break
-            self.advance()
-        return (best if bound > -np.inf else self.step), bound
+            lengths.append(self.advance())
+        return self.bound > -np.inf
 
     def _measure(self) -> None:
         programme, kinks = self.programme, self.programme.kinks
         # Measured from the nearer end, a tiny u keeps its digits.
         above, below = self.dual_slack
         self.u = np.where(above < below, kinks.low + above, kinks.high - below)
-        self.r, self.gradient = (
-            kinks.offsets - self.rows @ self.step,
-            programme.quadratic @ self.step,
-        )
+        softened = kinks.softness * self.u
+        self.r = kinks.offsets - self.rows @ self.step - softened
+        self.gradient = programme.quadratic @ self.step
         self.dual_residual = self.u @ self.rows - self.gradient - programme.linear
         self.complementarity = float(np.vdot(self.dual_slack, self.primal_slack))
         smooth = programme.constant + self.step @ (self.gradient / 2 + programme.linear)
-        self.value = float(smooth + self.u @ self.r)
+        self.value = float(smooth + self.u @ (self.r + softened / 2))
 
     def _is_dual_feasible(self) -> bool:
         """Whether u is a dual point, but for rounding."""
@@ -149,15 +152,15 @@ class _Path:
         dual_slack, primal_slack, rows = self.dual_slack, self.primal_slack, self.rows
         r, dual_residual, complementarity = self.r, self.dual_residual, self.complementarity
         ratio = primal_slack / dual_slack
-        weights = 1 / (ratio[0] + ratio[1])
+        weights = 1 / (ratio[0] + ratio[1] + self.programme.kinks.softness)
         rooted = rows * np.sqrt(weights)[:, None]
         factor = cholesky(rooted.T @ rooted + self.programme.quadratic)
 
         def newton(pull: Floats) -> tuple[Floats, Floats]:
             step = cholesky_solve(factor, dual_residual + (weights * pull) @ rows)
-            return step, _SIDES * (weights * (pull - rows @ step))
+            return step, weights * (pull - rows @ step)
 
-        _, d_dual = newton(r)
+        d_dual = _SIDES * newton(r)[1]
         d_primal = -primal_slack - ratio * d_dual
         dual, primal = self._lengths(d_dual, d_primal, 1.0)
         reached = (
@@ -166,7 +169,13 @@ class _Path:
         # After a short predictor its second-order term is no guide, and would jam the method.
         curving = min(1, 3 * min(dual, primal)) * d_dual * d_primal
         aim = (reached**3 * complementarity / dual_slack.size - curving) / dual_slack
-        step, d_dual = newton(r + aim[0] - aim[1])
+        step, d_u = newton(r + aim[0] - aim[1])
+        if self.infeasibility < 1e-3:
+            # Near the end the system is ill-conditioned, and would spoil the dual residual.
+            missed = dual_residual + d_u @ rows - self.programme.quadratic @ step
+            correction = cholesky_solve(factor, missed)
+            step, d_u = step + correction, d_u - weights * (rows @ correction)
+        d_dual = _SIDES * d_u
         d_primal = aim - primal_slack - ratio * d_dual
         dual, primal = self._lengths(d_dual, d_primal, 0.9995 if reached < 0.3 else 0.97)
         self.dual_slack = dual_slack + dual * d_dual

@@ -16,6 +16,7 @@ from modelspec.solvers.problem import Problem
 LARGEST_GAP = 1e-6  # far below any difference that data can show
 ROUGH_GAP = 1e-3  # enough to compare two fits
 GAP_FLOOR = 1e-6  # of the constant model's objective, so that an exact fit has a gap too
+ATTEMPTS = 3  # measured from its own answer, a problem has smaller numbers and so more digits
 EXACT = 1e-13  # of Σy²: the rounding in a sum of squares from the moments
 ZERO = 1e-8  # an interior point method leaves a lasso's zeros below this
 INFEASIBLE = 1e-6  # how far a constraint on the scaled target may be missed
@@ -60,8 +61,15 @@ class Solver(Component, group="solver"):
     def solve(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
         """An optimum within `largest_gap`, or a `SolverError`."""
         self.check(problem.loss, problem.penalty)
-        exact = self._exact_fit(problem)
-        solution = exact or self._checked(problem, self.minimise(problem))
+        solution = self._exact_fit(problem)
+        for attempt in range(ATTEMPTS):
+            if solution and solution.gap <= (largest_gap if attempt else LARGEST_GAP / 100):
+                break
+            is_usable = attempt and solution and np.isfinite(solution.objective)
+            start = problem.but(guess=solution.alpha) if solution and is_usable else problem
+            found = self._checked(problem, self.minimise(start))
+            solution = solution if solution and solution.gap < found.gap else found
+        assert solution
         if not solution.gap <= largest_gap:
             raise SolverError(
                 f"solver={self.kind} did not converge: its gap is {solution.gap:.2g}. "
@@ -78,8 +86,7 @@ class Solver(Component, group="solver"):
         is_exact = misfit <= EXACT * moments.square and not problem.loss.is_squared
         if not problem.loss.is_residual or not (is_exact or moments.square == 0):
             return None
-        solution = self._checked(problem, Answer(whitening.least_squares, 0.0))
-        return solution if solution.gap <= LARGEST_GAP / 100 else None
+        return self._checked(problem, Answer(whitening.least_squares, 0.0))
 
     def _checked(self, problem: Problem, answer: Answer) -> Solution:
         """The optimum lies between the bound and the objective of any feasible α.

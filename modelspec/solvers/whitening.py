@@ -12,6 +12,7 @@ from modelspec.objective.losses import Loss
 from modelspec.solvers.design import Block, Design
 
 REDUNDANT = 1e-11  # of the largest singular value: rounding in the columns makes those below it
+UNPROVABLE = 1e-9  # except under L2, rounding along a weaker direction outweighs the largest gap
 SMALLEST_COLUMN = 1e-8  # of the largest squares, so that a column of rounding is not scaled up
 SAFE = 1e10  # the condition up to which Cholesky and refinement find every digit
 SAFE_WITH_RIDGE = 1e13  # a penalty's weakest directions hardly move the fit
@@ -52,7 +53,7 @@ def _by_rotation(design: Design, extra: Floats, scale: Floats) -> Whitening:
     triangle = design.reduce(partial(_triangle, design.loss), _stacked)
     triangle = _stacked(triangle, np.column_stack([extra, np.zeros(len(extra))]))
     left, sizes, right = np.linalg.svd(triangle[:, :-1] / scale, full_matrices=False)
-    kept = sizes > REDUNDANT * sizes[0]
+    kept = sizes > (REDUNDANT if design.loss.is_squared else UNPROVABLE) * sizes[0]
     matrix = right[kept].T / sizes[kept] / scale[:, None]
     return Whitening(matrix, np.inf, matrix @ (triangle[:, -1] @ left[:, kept]))
 

@@ -26,7 +26,7 @@ class Bumps(Factor, kind="bumps"):
     def roughness(self) -> Floats:
         return np.ones(self.size)
 
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         return np.exp(-(((x[:, None] - self.centres) / self.widths) ** 2) / 2)
 
     def readable(self) -> tuple[list[str], Floats]:

@@ -44,9 +44,9 @@ class Expansion(Record):
 
     def design(self, x: Floats) -> Floats:
         phi = np.empty((len(x), self.size), order="F")
-        filled = fill_gaps(x, self.fill)
+        filled = filled_in(x, self.fill)
         for term, span in self.layout:
-            term.fill(x if term.sees_gaps else filled, phi[:, span])
+            term.write(x if term.sees_missing else filled, phi[:, span])
         return phi
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
@@ -54,9 +54,9 @@ class Expansion(Record):
         matrix = coefficients.reshape(self.size, -1)
         result = np.zeros((len(x), matrix.shape[1]))
         for rows in spans(len(x), self.block_rows):
-            filled = fill_gaps(x[rows], self.fill)
+            filled = filled_in(x[rows], self.fill)
             for term, span in self.layout:
-                result[rows] += term.values(x[rows] if term.sees_gaps else filled, matrix[span])
+                result[rows] += term.values(x[rows] if term.sees_missing else filled, matrix[span])
         return result.reshape(len(x), *coefficients.shape[1:])
 
     def readable(self, coefficients: Floats) -> dict[str, Floats]:
@@ -72,7 +72,7 @@ class Expansion(Record):
         known: dict[str, tuple[Term, BasisFunction]] = {}
         for term in reversed(self.terms):
             known |= {name: (term, function) for name, function in term.functions(inputs).items()}
-            if term.sees_gaps:
+            if term.sees_missing:
                 known[term.label][1].factors[0]["fill"] = float(self.fill[term.columns[0]])
         return known | {INTERCEPT: (Intercept(), BasisFunction([], 1.0))}
 
@@ -105,5 +105,5 @@ class Expansion(Record):
         return [part for part in by_label.values() if part.diagonal.any()]
 
 
-def fill_gaps(x: Floats, fill: Floats) -> Floats:
+def filled_in(x: Floats, fill: Floats) -> Floats:
     return np.where(np.isnan(x), fill, x) if np.isnan(x.sum()) else x

@@ -42,7 +42,7 @@ class Factor(Component, group="factor"):
     def size(self) -> int: ...
 
     @abstractmethod
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         """n × size."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Factor(Component, group="factor"):
         return {}
 
     def combined(self, x: Floats, coefficients: Floats) -> Floats:
-        return self.functions(x) @ coefficients
+        return self.design(x) @ coefficients
 
     @property
     def degrees(self) -> Integers:

@@ -20,13 +20,13 @@ class Formulas(Term, kind="formulas"):
     def size(self) -> int:
         return len(self.formulas)
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         values = dict(zip(self.inputs, x[:, self.columns].T, strict=True))
         for place, formula in enumerate(self.formulas):
             out[:, place] = evaluate(parse(formula), values) / self.scale[place]
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
-        return list(map(as_factor, self.formulas)), coefficients / self.scale[:, None]
+        return [as_factor(formula) for formula in self.formulas], coefficients / self.scale[:, None]
 
     def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
         return {

@@ -27,7 +27,7 @@ class Harmonics(Factor, kind="harmonics"):
     def degrees(self) -> Integers:
         return np.arange(self.size) // 2 + 1
 
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         angles = np.outer(np.arange(1, self.degree + 1), x % self.period * (tau / self.period))
         return np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(self.size, len(x)).T
 

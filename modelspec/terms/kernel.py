@@ -47,7 +47,7 @@ class Centres(Term, kind="kernel"):
     def size(self) -> int:
         return len(self.centres)
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         self._kernel(x[:, self.columns], out)
         if self.root is not None:
             with blas_for(self.size):

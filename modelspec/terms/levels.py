@@ -33,7 +33,7 @@ class Levels(Factor, kind="levels"):
     def roughness(self) -> Floats | None:
         return np.ones(self.size) if self.is_shrunk else None
 
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         matches = np.array(self.codes)[:, None] == x
         is_known = matches.any(axis=0) | (x == self.reference)
         shares = self.shares[:, None]
@@ -58,4 +58,4 @@ class Levels(Factor, kind="levels"):
 
     def form(self, variable: Variable) -> Form:
         codes = np.append(np.arange(len(variable.levels or [])), UNSEEN)
-        return Form(self.functions(codes)[:, None], case=variable.name)
+        return Form(self.design(codes)[:, None], case=variable.name)

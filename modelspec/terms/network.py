@@ -34,7 +34,7 @@ class Units(Term, kind="network"):
         ]
         return np.column_stack([*coordinates, np.ones(len(x))])
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         np.tanh(self.points(x) @ self.hidden.T, out=out)
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:

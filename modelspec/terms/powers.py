@@ -38,7 +38,7 @@ class Powers(Factor, kind="powers"):
     def largest(self) -> float:
         return abs(self.centre) + self.radius
 
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         if self.series == "monomial":
             values = (x[:, None] / self.largest) ** self.degrees
         else:

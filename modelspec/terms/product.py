@@ -36,8 +36,8 @@ class Product(Term, kind="product"):
     def size(self) -> int:
         return len(self.picks)
 
-    def fill(self, x: Floats, out: Floats) -> None:
-        first, *others = (factor.functions(x[:, factor.column]) for factor in self.factors)
+    def write(self, x: Floats, out: Floats) -> None:
+        first, *others = (factor.design(x[:, factor.column]) for factor in self.factors)
         out[:] = first[:, self.picks[:, 0]] if others else first[:, : self.size]
         for functions, picks in zip(others, self.picks.T[1:], strict=True):
             out *= functions[:, picks]

@@ -21,7 +21,7 @@ class Slopes(Term, kind="slopes"):
     def size(self) -> int:
         return len(self.columns)
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         takes_all = self.columns == list(range(x.shape[1]))
         np.subtract(x if takes_all else x[:, self.columns], self.centre, out=out)
         out *= 1 / self.scale

@@ -58,7 +58,7 @@ class Spline(Factor, kind="spline"):
         table[[0, -1], 2:] = 0
         return table
 
-    def functions(self, x: Floats) -> Floats:
+    def design(self, x: Floats) -> Floats:
         return self._evaluate(x, self.pieces)
 
     def combined(self, x: Floats, coefficients: Floats) -> Floats:

@@ -50,7 +50,7 @@ class Term(Component, group="term"):
     path: list[str] = []  # noqa: RUF012  (a record copies its defaults)
     """Its names in the sums that hold it, the outermost first. They start its label too."""
 
-    sees_gaps: ClassVar[bool] = False
+    sees_missing: ClassVar[bool] = False
     """Whether it gets NaN for a missing input, rather than the value that fills it."""
 
     @property
@@ -58,7 +58,7 @@ class Term(Component, group="term"):
     def size(self) -> int: ...
 
     @abstractmethod
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         """Write the n × size values of its functions, which should be of order 1, into `out`."""
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Term(Component, group="term"):
 
     def design(self, x: Floats) -> Floats:
         out = np.empty((len(x), self.size), order="F")
-        self.fill(x, out)
+        self.write(x, out)
         return out
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
@@ -128,7 +128,7 @@ class Intercept(Term, kind="intercept"):
     def size(self) -> int:
         return 1
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         out[:] = 1
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
@@ -138,16 +138,16 @@ class Intercept(Term, kind="intercept"):
         return float(alpha[0])
 
 
-class Gap(Term, kind="gap"):
+class Absence(Term, kind="missing"):
     """An offset for the rows in which one input is missing."""
 
-    sees_gaps = True
+    sees_missing = True
 
     @property
     def size(self) -> int:
         return 1
 
-    def fill(self, x: Floats, out: Floats) -> None:
+    def write(self, x: Floats, out: Floats) -> None:
         out[:] = np.isnan(x[:, self.columns])
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:

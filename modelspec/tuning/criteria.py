@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from modelspec.data.rows import Examples
 from modelspec.data.splitter import Splitter
 from modelspec.data.thinning import original_share
 from modelspec.solvers import Problem
-from modelspec.solvers.design import Design, Moments
+from modelspec.solvers.design import Block, Design, Moments
 from modelspec.solvers.programme import PRECISION
 from modelspec.solvers.solver import solve_roughly
 from modelspec.terms.term import Roughness
@@ -22,11 +23,12 @@ from modelspec.tuning.reml import Smoother, Smoothing
 from modelspec.tuning.validation import Validation, tuning_folds
 
 MAX_ROUNDS = 12
+SCARCE_INFORMATION = 2_000  # events in the sample, below which all the rows are worth their cost
 SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain than that
 SETTLED_OBJECTIVE = 0.003  # likewise, where only the loss adapts
-WALK_FACTOR = 10**0.5  # a held-out loss is nearly flat over such a step
-MAX_WALK = 16
-FEWEST_PERIODS = 10  # the folds in time order are tenths, so they show nothing slower
+STEP_FACTOR = 10**0.5  # a held-out loss is nearly flat over such a step
+MAX_STEPS = 16
+FEWEST_PERIODS = 10  # a fold in time order is a tenth of the rows, which may all err together
 MOST_DESIGN_EFFECTS = 6
 UNITS_A_STRENGTH = 20  # with fewer, tuning gains over a tenth of the squared error by chance
 FLAT = 1e-6  # a smaller relative difference between held-out losses is a solver's gap
@@ -57,16 +59,14 @@ class Tuning:
     def total_freedom(self) -> float:
         return 0.0 if self.freedom is None else float(self.freedom.sum())
 
-    def but(self, **changes: Any) -> "Tuning":
+    def on(self, **changes: Any) -> "Tuning":
         """With these changes to the problem."""
         return replace(self, problem=self.problem.but(**changes))
 
     def at(self, strengths: Floats, **changes: Any) -> "Tuning":
         """With these strengths in place of those that are not given."""
         strengths = np.where(np.isnan(self.given), strengths, self.given)
-        return replace(
-            self.but(diagonal=strengths @ self.diagonals), strengths=strengths, **changes
-        )
+        return replace(self.on(diagonal=strengths @ self.diagonals), strengths=strengths, **changes)
 
     def smoother(self, moments: Moments, dispersion: float | None = None) -> Smoother:
         diagonals = self.diagonals.repeat(len(moments.cross) // self.problem.design.size, axis=1)
@@ -98,14 +98,14 @@ class Given(Criterion):
 
 
 class Reml(Criterion):
-    """Restricted maximum likelihood. A loss other than L2 is replaced by its parabola around the
-    current fit, and fitting alternates with tuning."""
+    """Restricted maximum likelihood. A loss other than L2 is replaced by its working model
+    around the current fit, and fitting alternates with tuning."""
 
     def objection(self, tuning: Tuning, asked: str) -> str | None:
         loss, penalty = tuning.problem.loss, tuning.problem.penalty
         if not penalty.is_quadratic:
             return f"penalty={penalty.kind} is not quadratic"
-        if not loss.has_parabola:
+        if not loss.has_working_model:
             return f"loss={loss.kind} has no quadratic model"
         if asked == "auto" and _design_effects(tuning.splitter):
             return "it takes the rows for independent"
@@ -113,7 +113,9 @@ class Reml(Criterion):
 
     def tune(self, tuning: Tuning) -> Tuning:
         if not tuning.problem.loss.is_squared:
-            return _alternate(_first_guess(_on_sample(tuning)), True)
+            start, design = _first_guess(_on_sample(tuning)), tuning.problem.design
+            is_scarce = tuning.problem.loss.information(design.sample.whole.y) < SCARCE_INFORMATION
+            return _alternate(start.on(design=design) if is_scarce else start, True)
         smoother = tuning.smoother(tuning.problem.design.moments)
         return tuning.at(smoother.tune(tuning.given, tuning.guesses).strengths)
 
@@ -136,11 +138,11 @@ class DiscountedReml(Criterion):
             start = replace(tuning, design_effect=effect)
             tuned = Reml().tune(start)
 
-            def on(fold: Design) -> Problem:
-                return Reml().tune(start.but(design=fold)).problem
+            def retuned(fold: Design) -> Problem:
+                return Reml().tune(start.on(design=fold)).problem
 
             return replace(
-                tuned, losses=validation.losses(tuned.problem, on if is_nested else None)
+                tuned, losses=validation.losses(tuned.problem, retuned if is_nested else None)
             )
 
         return min(map(judged, progress(effects, "Validating")), key=lambda one: _mean(one.losses))
@@ -160,7 +162,7 @@ class CrossValidation(Criterion):
             effect = max(_design_effects(tuning.splitter), default=1.0)
             start = _first_guess(_on_sample(replace(tuning, design_effect=effect)))
             start = _alternate(start, False) if tuning.problem.loss.adapts else start
-        best = _walk(_on_sample(start))
+        best = _line_search(_on_sample(start))
         if tuning.problem.penalty.is_quadratic:
             return best
         # A lasso's strength must outweigh the noise in a gradient, which grows as √n.
@@ -180,12 +182,12 @@ def tune(
     tuning = Tuning(problem, diagonals, given, guesses, splitter, originals, given)
     for criterion in CRITERIA:
         if not (reason := criterion.objection(tuning, asked)):
-            return criterion.tune(tuning).but(design=problem.design)
+            return criterion.tune(tuning).on(design=problem.design)
     raise ConfigError(f"penalty.criterion={asked}: {reason}. Use penalty.criterion=auto.")
 
 
 def _design_effects(splitter: Splitter) -> list[float]:
-    """From one that makes a group or a period worth less than a row, to 1."""
+    """Those to try, in falling order. At the first, a whole group counts for less than a row."""
     if splitter.is_independent or not tuning_folds(splitter):
         return []
     largest = np.e * max(len(splitter.sample) / _units(splitter), 1)
@@ -202,7 +204,7 @@ def _mean(losses: Floats | None) -> float:
 
 
 def _on_sample(tuning: Tuning) -> Tuning:
-    return tuning.but(design=tuning.problem.design.sample)
+    return tuning.on(design=tuning.problem.design.sample)
 
 
 def _first_guess(tuning: Tuning) -> Tuning:
@@ -225,16 +227,16 @@ def _first_guess(tuning: Tuning) -> Tuning:
         observations = problem.design.observations * tuning.originals
         strengths = np.full(len(strengths), total / np.sqrt(squares / weights.sum() * observations))
     guess = smoothing.alpha if loss.is_residual else None
-    return tuning.but(guess=guess).at(strengths, freedom=smoothing.freedom)
+    return tuning.on(guess=guess).at(strengths, freedom=smoothing.freedom)
 
 
 def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     """Fit, then adapt the loss and perhaps the strengths to that fit, until they settle."""
-    declared, rows, before = tuning.problem.loss, tuning.problem.design.whole, np.inf
+    declared, rows, before = tuning.problem.loss, tuning.problem.design.sample.whole, np.inf
 
     def adapted(tuning: Tuning, alpha: Floats) -> Tuning:
         loss = declared.adapted(rows.phi @ alpha, rows.y, rows.w, tuning.total_freedom)
-        return tuning.but(loss=loss, guess=alpha)
+        return tuning.on(loss=loss, guess=alpha)
 
     tuning = adapted(tuning, tuning.problem.start)
     for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
@@ -250,23 +252,28 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
 
 
 def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
-    """By REML on the loss's parabola at α."""
-    design, flat = tuning.problem.design, alpha.ravel()
-    rows = design.whole
-    if (parabola := tuning.problem.loss.parabola(rows.phi @ alpha, rows.y, rows.w)) is None:
-        return tuning
-    if isinstance(curvature := parabola.curvature, float):
-        gradient, hessian = (rows.w * parabola.slope) @ rows.phi, curvature * design.moments.gram
+    """By REML on the loss's working model at α."""
+    design, loss, flat = tuning.problem.design, tuning.problem.loss, alpha.ravel()
+    if not loss.is_residual:
+        gradient, hessian, squares = design.reduce(partial(_working_model, loss, alpha))
+    elif working := loss.working_model((rows := design.whole).phi @ alpha, rows.y, rows.w):
+        gradient, squares = (rows.w * working.slope) @ rows.phi, working.squares
+        hessian = working.curvature * design.moments.gram
     else:
-        gradient, hessian = rows.pulled_back(parabola.slope, curvature)
-    square = parabola.squares + flat @ (hessian @ flat / 2 - gradient)
+        return tuning
+    square = squares + flat @ (hessian @ flat / 2 - gradient)
     moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
     # Each round starts afresh, so that a term which vanished once can come back.
-    best = tuning.smoother(moments, parabola.dispersion).tune(tuning.given, tuning.guesses * np.nan)
+    best = tuning.smoother(moments, loss.dispersion).tune(tuning.given, tuning.guesses * np.nan)
     return tuning.at(best.strengths, freedom=best.freedom.reshape(len(alpha), -1).mean(axis=1))
 
 
-def _walk(tuning: Tuning) -> Tuning:
+def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floats, float]:
+    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    return *block.pulled_back(working.slope, working.curvature), working.squares
+
+
+def _line_search(tuning: Tuning) -> Tuning:
     """Scale the free strengths together, for as long as the held-out loss falls."""
     validation, tuning = (
         Validation(tuning.problem.design, tuning.splitter),
@@ -276,18 +283,18 @@ def _walk(tuning: Tuning) -> Tuning:
 
     def best_after(power: float) -> float:
         scores[power] = _mean(
-            validation.losses(tuning.at(tuning.strengths * WALK_FACTOR**power).problem)
+            validation.losses(tuning.at(tuning.strengths * STEP_FACTOR**power).problem)
         )
         lowest = min(scores.values())
         return max(power for power, score in scores.items() if score <= lowest * (1 + FLAT))
 
     best = best_after(0)
     for direction in (1, -1):
-        for power in progress(range(direction, direction * MAX_WALK, direction), "Validating"):
+        for power in progress(range(direction, direction * MAX_STEPS, direction), "Validating"):
             best = best_after(power)
             is_flat = scores[power] <= scores[best] * (1 + FLAT)
             if (direction * (power - best) >= 2 and not is_flat) or (is_flat and power > 4):
                 break
     for between in (best - 0.5, best + 0.5):
         best = best_after(between)
-    return tuning.at(tuning.strengths * WALK_FACTOR**best).but(guess=validation.latest)
+    return tuning.at(tuning.strengths * STEP_FACTOR**best).on(guess=validation.latest)

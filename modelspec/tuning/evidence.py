@@ -93,8 +93,7 @@ class Evidence:
         from scipy.optimize import minimize
 
         free = start.is_free
-        # Curvature grows with the rows. On this scale the first step is of a sensible length.
-        unit = 2.0
+        unit = 2.0  # L-BFGS's first step has length 1, which is then half a unit of a logarithm
         costs = [np.inf]
 
         def moved(values: Floats) -> Hyperparameters:

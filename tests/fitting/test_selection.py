@@ -75,3 +75,10 @@ def test_the_degree_is_found(family, truth, loss, rows):
     basis = {"kind": "additive", "family": {"kind": family, "degree": "auto"}}
     model = modelspec.fit(x, truth(x) + 0.1 * random.normal(size=rows), basis=basis, loss=loss)
     assert model.config["basis"]["family"]["degree"] == 4
+
+
+def test_a_tolerance_binds_every_row_and_not_a_sample():
+    x = np.linspace(0, 1, 100_000)
+    family = {"kind": "polynomial", "degree": "auto", "tolerance": 0.3}
+    basis, y = {"kind": "additive", "family": family}, x + 0.5 * (x == 1)
+    assert modelspec.fit(x, y, basis=basis, loss="linf").metrics["train_max"] <= 0.3

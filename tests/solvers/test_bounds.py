@@ -70,8 +70,8 @@ def optimum(problem):
     ("loss", "classes"), [*((loss, 2) for loss in LOSSES), ("logistic", 3)], ids=str
 )
 def test_each_bound_is_just_below_the_optimum(loss, classes, setting):
-    if setting == "shape" and Specification.checked({"loss": loss}).loss.has_classes:
-        pytest.skip("a classifier takes no shape")
+    if setting == "shape" and classes > 2:
+        pytest.skip("a shape needs two classes")
     problem = posed(loss, SETTINGS[setting], classes)
     expected, solvers = optimum(problem), [kind() for kind in options("solver").values()]
     for solver in (s for s in solvers if not s.objection(problem.loss, problem.penalty)):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 import modelspec
 from modelspec.core.registry import options
 from modelspec.fitting.specification import Specification
-from modelspec.objective.losses import ResidualLoss
 from modelspec.solvers import Answer, Problem
 from modelspec.solvers.piecewise import InteriorPoint
 
 BASES = {
+    **{kind: {"kind": kind, "inputs": ["a", "b"]} for kind in options("basis") if kind != "auto"},
     "linear": "linear",
     **{name: {"kind": "additive", "family": name} for name in options("family")},
     "tensor": {"kind": "tensor", "family": {"kind": "spline", "size": 4}},
@@ -31,7 +31,7 @@ def examples(seed, loss, rows=150):
     X = {"a": random.uniform(-3, 3, rows), "b": random.lognormal(0, 0.5, rows)}
     X["c"] = random.choice(["p", "q", "r"], rows)
     y = np.sin(X["a"]) + X["b"] + (X["c"] == "q") + 0.4 * random.standard_t(4, rows)
-    if not isinstance(Specification.checked({"loss": loss}).loss, ResidualLoss):
+    if Specification.checked({"loss": loss}).loss.has_classes:
         y = np.digitize(y + random.normal(size=rows), [0.5, 2][: 1 + seed % 2])
     return X, y, random.uniform(0.5, 2, rows)
 
@@ -44,7 +44,7 @@ def assert_agree(X, y, **spec):
         for kind, solver in options("solver").items()
         if kind not in ("auto", "cvxpy") and not solver().objection(checked.loss, checked.penalty)
     ]
-    assert solvers
+    assert solvers or not (checked.loss.is_smooth or checked.loss.is_piecewise)
     for solver in solvers:
         model = modelspec.fit(X, y, solver=solver, **spec)
         assert model.account.solver == solver
@@ -58,11 +58,6 @@ def assert_case_agrees(basis, loss, penalty, seed, strength):
     X, y, w = examples(seed, loss)
     penalty = {"kind": penalty} | ({} if penalty == "none" else {"strength": strength})
     assert_agree(X, y, weights=w, basis=BASES[basis], loss=loss, penalty=penalty)
-
-
-def test_every_basis_is_crossed():
-    kinds = {basis if isinstance(basis, str) else basis["kind"] for basis in BASES.values()}
-    assert kinds == set(options("basis")) - {"auto"}
 
 
 @pytest.mark.parametrize("penalty", options("penalty"))

@@ -54,7 +54,7 @@ class Splines(Family, kind="spline"):
         if training.intercept:
             return spline
         # B-splines sum to 1, so this moves each function through the origin.
-        return spline.but(mixing=mixing - spline.functions(np.zeros(1)))
+        return spline.but(mixing=mixing - spline.design(np.zeros(1)))
 
     def _knots_and_degree(self, axis: Axis, size: int) -> tuple[Floats, int]:
         if self.period:

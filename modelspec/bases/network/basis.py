@@ -63,7 +63,7 @@ class Network(Basis, kind="network"):
             settled.but(units=units),
             notes,
             curves={"network_loss": list(enumerate(run.curve, 1))},
-            freedom=float(run.freedom[:-1].sum()),
+            tuned_settings=float(run.freedom[:-1].sum()),
         )
 
 

@@ -34,17 +34,16 @@ class Subproblem:
 
 
 @dataclass(frozen=True)
-class Parabola:
-    """The least squares problem that a loss resembles near a fit.
+class WorkingModel:
+    """The least squares problem that a loss resembles near a fit, as in IRLS.
 
     `slope` and `curvature` are each row's; one number is the curvature of all. `squares` is the
-    sum of squares at the fit, and `dispersion` its σ² if the loss fixes that.
+    sum of squares at the fit.
     """
 
     slope: Floats
     curvature: Floats | float
     squares: float
-    dispersion: float | None = None
 
 
 class Loss(Component, group="loss"):
@@ -57,6 +56,8 @@ class Loss(Component, group="loss"):
     """Whether it depends on y − z alone, so that least squares comes near its fit."""
     is_squared: ClassVar[bool] = False
     is_worst_case: ClassVar[bool] = False
+    dispersion: ClassVar[float | None] = None
+    """The σ² of its working model, if the loss fixes that."""
 
     @abstractmethod
     def pose(
@@ -108,7 +109,11 @@ class Loss(Component, group="loss"):
         """About what the loss totals where the linearised targets have these residuals."""
         return float(np.sqrt(w.sum() * (w @ residuals**2))) / 2
 
-    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola | None:
+    def information(self, y: Floats) -> float:
+        """About how many events these targets hold, where events can be rare."""
+        return np.inf
+
+    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
         """None if it has none, or too few rows are off the fit to tell."""
         return None
 
@@ -147,7 +152,7 @@ class Loss(Component, group="loss"):
         return False
 
     @property
-    def has_parabola(self) -> bool:
+    def has_working_model(self) -> bool:
         return self.is_smooth
 
     @property
@@ -165,6 +170,9 @@ class Loss(Component, group="loss"):
 
 class Piecewise(ABC):
     """A loss with one kink: max(low · r, high · r) for r = y − z."""
+
+    softness: ClassVar[float] = 0.0
+    """If above 0, the kink is rounded into r² / (2 softness) between those slopes."""
 
     @abstractmethod
     def slopes(self, y: Floats) -> tuple[Floats | float, Floats | float]: ...

@@ -8,11 +8,10 @@ import numpy as np
 from modelspec.core.arrays import Floats, Integers
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.objective.losses.base import Loss, Parabola, Piecewise, Smooth, Subproblem
+from modelspec.objective.losses.base import Loss, Piecewise, Smooth, Subproblem, WorkingModel
 from modelspec.objective.responses import Classes, Odds, Response, softmax
 
 MAX_WORKING_TARGETS = 10  # the commonest classes show a basis the scales that matter
-LIKELIHOOD_DISPERSION = 0.5  # −log L is a sum of squares over 2σ²
 
 
 class ClassLoss(Loss):
@@ -27,6 +26,8 @@ class ClassLoss(Loss):
 class Logistic(ClassLoss, Smooth, kind="logistic"):
     """Multinomial logistic regression, which gives probabilities."""
 
+    dispersion = 0.5  # −log L is a sum of squares over 2σ²
+
     def pose(
         self, sample: Rows, target: Variable, intercept: bool
     ) -> tuple[Response, list[Subproblem]]:
@@ -38,16 +39,19 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         posed = Subproblem(self, np.asarray, back, np.linalg.solve(back.T, odds) * intercept)
         return Odds(outputs=names[1:], constant=odds.tolist()), [posed]
 
-    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola:
+    def information(self, y: Floats) -> float:
+        return float(len(y) - np.bincount(y.astype(int)).max())
+
+    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel:
         # Taylor's expansion, raised by a constant so that its minimum stays positive.
         squares = self.total(z, y, w) + len(y)
-        return Parabola(*self.derivatives(z, y, 0.0), squares, LIKELIHOOD_DISPERSION)
+        return WorkingModel(*self.derivatives(z, y, 0.0), squares)
 
     def pointwise(self, z: Floats, y: Floats) -> Floats:
-        return _surprise(_logits(z), y)
+        return _cross_entropy(_logits(z), y)
 
     def errors(self, means: Floats, y: Floats) -> Floats:
-        return _surprise(np.vstack([np.zeros(len(y)), means.T]), np.maximum(y, 0))
+        return _cross_entropy(np.vstack([np.zeros(len(y)), means.T]), y)
 
     def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
         import cvxpy as cp
@@ -123,10 +127,12 @@ def _own(y: Floats) -> tuple[Integers, Integers]:
     return y.astype(int), np.arange(len(y))
 
 
-def _surprise(logits: Floats, y: Floats) -> Floats:
+def _cross_entropy(logits: Floats, y: Floats) -> Floats:
     """−log of the probability of each row's own class."""
-    top = logits.max(axis=0)
-    return np.asarray(np.log(np.exp(logits - top).sum(axis=0)) + (top - logits[_own(y)]))
+    top, own = logits.max(axis=0), logits[_own(y)]
+    if y.min() < 0:  # a class that training never saw counts as the least likely one
+        own = np.where(y < 0, logits.min(axis=0), own)
+    return np.asarray(np.log(np.exp(logits - top).sum(axis=0)) + (top - own))
 
 
 def _totals(sample: Rows, classes: int) -> Floats:

@@ -11,7 +11,7 @@ from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import evaluate
 from modelspec.formulas.parsing import parse
-from modelspec.objective.losses.base import Loss, Parabola, Subproblem
+from modelspec.objective.losses.base import Loss, Subproblem, WorkingModel
 from modelspec.objective.responses import Real, Response
 
 
@@ -40,9 +40,9 @@ class LinkLoss(Loss):
         # Halfway to the mean, a target of zero has a logarithm.
         return self._score((y + statistics.mean(y, w)) / 2)[:, None]
 
-    def parabola(self: Any, z: Floats, y: Floats, w: Floats) -> Parabola:
+    def working_model(self: Any, z: Floats, y: Floats, w: Floats) -> WorkingModel:
         slope, curvature = self.derivatives(z, y, 0.0)
-        return Parabola(slope, curvature, float(w @ (slope**2 / curvature)) / 2)
+        return WorkingModel(slope, curvature, float(w @ (slope**2 / curvature)) / 2)
 
     def _score(self, mean: Floats) -> Floats:
         return evaluate(parse(self.link), {"y": mean})

@@ -11,7 +11,7 @@ from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
 from modelspec.objective.losses.base import Piecewise, Subproblem
 from modelspec.objective.losses.residual import ResidualLoss
-from modelspec.objective.responses import Quantiles, Response
+from modelspec.objective.responses import Quantiles, Real, Response
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -34,7 +34,14 @@ class Quantile(ResidualLoss, Piecewise, kind="quantile"):
         self, sample: Rows, target: Variable, intercept: bool
     ) -> tuple[Response, list[Subproblem]]:
         if len(self.taus) == 1:
-            return super().pose(sample, target, intercept)
+            # A falling formula, such as 1/y, turns the target's upper quantiles into lower ones.
+            rise, _ = (
+                Real(outputs=[], constant=[]).decoding_signs(target, sample.y)
+                if target.formula
+                else (1, 0)
+            )
+            mirrored = self.but(tau=1 - self.taus[0]) if rise < 0 else self
+            return ResidualLoss.pose(mirrored, sample, target, intercept)
         each = [self.but(tau=tau).pose(sample, target, intercept) for tau in self.taus]
         names, constant = [f"q{tau:g}" for tau in self.taus], [one.constant[0] for one, _ in each]
         return Quantiles(outputs=names, constant=constant), [posed for _, (posed,) in each]

@@ -10,7 +10,7 @@ from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.objective.losses.base import Loss, Parabola, Subproblem
+from modelspec.objective.losses.base import Loss, Subproblem, WorkingModel
 from modelspec.objective.responses import Real, Response
 
 OUTLIER_DEVIATIONS = 2.0  # 95% of Gaussian noise lies within it, and keeps its full weight
@@ -40,7 +40,7 @@ class ResidualLoss(Loss):
         return self.degree < 2
 
     @property
-    def has_parabola(self) -> bool:
+    def has_working_model(self) -> bool:
         return self.influence(np.ones(1)) is not None
 
     def rescaled(self, scale: float) -> Self:
@@ -92,7 +92,7 @@ class ResidualLoss(Loss):
     def typical_total(self, residuals: Floats, w: Floats) -> float:
         return self.total(np.zeros_like(residuals), residuals, w)
 
-    def parabola(self, z: Floats, y: Floats, w: Floats) -> Parabola | None:
+    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
         """Least squares on the targets z + ψ(r) / mean ψ′."""
         is_off = np.abs(y - z) >= ON_THE_FIT
         r = (y - z) * is_off
@@ -101,7 +101,7 @@ class ResidualLoss(Loss):
         influence = self.influence(r)
         # Rows that the fit passes through would have pulled too, had they been left out.
         squares = w @ influence**2 + (w @ ~is_off) * np.mean(influence[is_off] ** 2)
-        return Parabola(-influence, curvature, float(squares / curvature / 2))
+        return WorkingModel(-influence, curvature, float(squares / curvature / 2))
 
     def magnified(
         self, z: Floats, y: Floats, w: Floats, penalty: float | None
