@@ -81,15 +81,13 @@ class Problem:
     @cached_property
     def start(self) -> Floats:
         """A point near the optimum."""
-        # A guess from a much weaker penalty may now cost more than all that there is to gain.
-        if self.guess is not None and self.paid(self.guess) <= self.design.moments.square:
-            return self.guess
-        if not self.loss.is_residual:
+        if self.guess is None and not self.loss.is_residual:
             return self.null
-        alpha = self.whitening.least_squares
+        alpha = self.whitening.least_squares if self.guess is None else self.guess
         fitted, constant = self.design.sample.totals(self.loss, alpha, self.null)
         # Gross outliers or a strong penalty can leave it further off than the constant model is.
-        return alpha if fitted + self.paid(alpha) < constant else self.null
+        share = self.design.sample.count / self.design.count
+        return alpha if fitted + share * self.paid(alpha) < constant else self.null
 
     @cached_property
     def directions(self) -> Floats:
