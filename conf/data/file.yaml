@@ -13,8 +13,10 @@ separator: null  # comma, semicolon, tab, pipe, space
 decimal: null  # point, comma
 thousands: null  # point, comma
 header: null  # its line, or false for none
+lines: null  # of the table's rows, such as 10-21
 sheet: null
 date_order: null  # dmy, mdy, ymd
 encoding: null
 missing_marks: null  # besides the usual ones, such as [-999]
 categories: null  # columns to read as categories
+numbers: null  # columns to read as numbers, though they look like labels

@@ -14,6 +14,7 @@ from modelspec.api.fit import fit
 from modelspec.api.model import Model
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, DataError
+from modelspec.tables.objects import named_columns
 
 Setting = str | dict[str, Any]
 
@@ -41,26 +42,30 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, weights: Any) -> Model:
         settings = {name: value for name, value in self.get_params().items() if value is not None}
+        weights = weights if weights is None else _paired(X, weights, weights, "sample_weight")
         return fit(self._table(X, reset=True), y, weights=weights, **settings)
 
     def _table(self, X: Any, reset: bool = False) -> Any:
-        """A DataFrame keeps its text, dates and names. Anything else is an array of numbers."""
+        """A table keeps its text, dates and names. Anything else is an array of numbers."""
         if not reset:
             check_is_fitted(self)
-        if hasattr(X, "iloc") and X.ndim == 2:
+        if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            # Names that the fit did not have are dropped, so columns match by position.
-            return (
-                X if hasattr(self, "feature_names_in_") else X.set_axis(range(X.shape[1]), axis=1)
-            )
-        return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+            columns = [column for _, column in named_columns(X) or ()]
+        else:
+            columns = validate_data(
+                self, _unmasked(X), reset=reset, ensure_all_finite="allow-nan"
+            ).T
+        # Columns match by position, and scikit-learn has checked any names.
+        names = getattr(self, "feature_names_in_", range(len(columns)))
+        return dict(zip(names, columns, strict=True))
 
     def _column(self, y: Any, dtype: Any) -> NDArray[Any]:
         if y is None:
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        checked = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+        checked = check_array(_unmasked(y), ensure_2d=False, dtype=dtype, input_name="y")
         return np.asarray(column_or_1d(checked, warn=True))
 
 
@@ -72,7 +77,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     constraints: dict[str, str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        model = self._fit(X, _named_like(y, self._column(y, float)), sample_weight)
+        model = self._fit(X, _paired(X, y, self._column(y, float), "y"), sample_weight)
         if model.classes:
             raise ConfigError("loss: it is one for classes. Use modelspec.Classifier.")
         self.model_ = model
@@ -98,7 +103,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         check_classification_targets(labels)
         if (labels == labels[0]).all():
             raise DataError(f"y: it has one class, {labels[0]}; a classifier needs two or more.")
-        model = self._fit(X, _named_like(y, labels), sample_weight)
+        model = self._fit(X, _paired(X, y, labels, "y"), sample_weight)
         if not model.classes:
             raise ConfigError('loss: a classifier takes "logistic" or "hinge".')
         self.model_, self.classes_ = model, np.array(model.classes, dtype=labels.dtype)
@@ -126,10 +131,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict_proba(table)
 
 
-def _named_like(given: Any, values: NDArray[Any]) -> Any:
-    """A Series keeps its name, for the summary and the pictures."""
-    return (
-        type(given)(values, name=given.name)
-        if hasattr(given, "iloc") and given.ndim == 1
-        else values
-    )
+def _unmasked(values: Any) -> Any:
+    """scikit-learn's checks would drop a mask, and keep what it hides."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
+
+
+def _paired(X: Any, given: Any, values: Any, name: str) -> Any:
+    """Rows pair by position, as everywhere in scikit-learn. A Series keeps its name."""
+    if not (hasattr(given, "iloc") and given.ndim == 1):
+        return values
+    index = X.index if hasattr(X, "iloc") else given.index
+    if not index.equals(given.index) and set(index) == set(given.index):
+        raise DataError(
+            f"{name}: its index has the labels of X in another order. Pass `{name}.loc[X.index]`, "
+            "or its `.to_numpy()` to pair the rows by position."
+        )
+    return type(given)(np.asarray(values), name=given.name)

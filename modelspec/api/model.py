@@ -50,6 +50,11 @@ class Model:
         return self.trained.account
 
     @property
+    def notes(self) -> list[str]:
+        """What was assumed while reading the table, and what to know about the fit."""
+        return list(self.account.notes)
+
+    @property
     def metrics(self) -> Mapping[str, float | None]:
         """Errors on the training rows and on held-out ones. An undefined one is None."""
         return _Metrics(self)

@@ -11,7 +11,8 @@ from modelspec.core.errors import ConfigError, DataError
 from modelspec.core.threads import blas_for
 from modelspec.data.sources.known import NOISES
 from modelspec.fitting.specification import Specification
-from modelspec.tables.frames import Frame, as_column
+from modelspec.tables.frames import Frame
+from modelspec.tables.objects import as_cells
 from modelspec.theory.analysis import Analysis, Method, analyse
 from modelspec.theory.experiment import Experiment, NoiseLaw, noiseless
 from modelspec.theory.inputs import Inputs, frame_named
@@ -45,9 +46,9 @@ def analyze(
     if not callable(truth):
         raise ConfigError(f"truth: got a {type(truth).__name__}; it must be a function of X.")
     frame = frame_named(X, None, "X")
-    names = list(frame.columns)
+    names = [name for name in frame.columns if name not in frame.origin.index]
     test = frame if test_inputs is None else frame_named(test_inputs, names, "test_inputs")
-    schema, rows = noiseless(frame, _values(truth, frame, X), weights)
+    schema, rows = noiseless(frame, _values(truth, frame, X), weights, names)
     noise = NoiseLaw(how.noise, how.noise_sd, lambda r, n: how.noise_sd * NOISES[how.noise](r, n))
     experiment = Experiment(schema, rows, schema.encode(test), _values(truth, test, X), noise)
     with blas_for():
@@ -86,10 +87,10 @@ def _taken(settings: dict[str, Any], names: Mapping[str, Any]) -> dict[str, Any]
 
 def _values(truth: Callable[[Any], Any], frame: Frame, form: Any) -> Floats:
     values = np.asarray(truth(_in_form_of(form, frame)))
-    values = as_column(values if values.ndim else np.full(len(frame), values), "truth")
+    values = np.asarray(as_cells(values if values.ndim else np.full(len(frame), values), "truth"))
     if len(values) != len(frame) or values.dtype.kind not in "biuf":
         raise DataError(
-            f"truth: it must give one number for each of the {len(frame)} rows of {frame.origin}."
+            f"truth: it must give one number for each of the {len(frame)} rows of {frame.origin.name}."
         )
     if not (is_finite := np.isfinite(values)).all():
         row = int(is_finite.argmin())
@@ -99,7 +100,7 @@ def _values(truth: Callable[[Any], Any], frame: Frame, form: Any) -> Floats:
 
 def _in_form_of(form: Any, frame: Frame) -> Any:
     """A copy of these inputs as a table, a series or an array, whichever `form` is."""
-    columns = {name: column.copy() for name, column in frame.columns.items()}
+    columns = {n: np.array(c) for n, c in frame.columns.items() if n not in frame.origin.index}
     if isinstance(form, Mapping):
         return columns
     if hasattr(form, "columns"):

@@ -77,6 +77,11 @@ class Composer:
                 for_hydra(text, repository.group_exists, sweeps) for text in overrides
             ]
             self.root = self._compose(self.overrides, RunMode.MULTIRUN)
+            data = _raw(self.root).get("data") or {}
+            is_default = not any(text.startswith("data=") for text in self.overrides)
+            if is_default and data.get("kind") == "synthetic" and "path" in data:
+                self.overrides.insert(0, "data=file")  # which data.path implies
+                self.root = self._compose(self.overrides, RunMode.MULTIRUN)
         self.sweeps = sweeps or self.root.hydra.mode == RunMode.MULTIRUN
 
     def jobs(self) -> list[Composed]:

@@ -13,13 +13,14 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from modelspec.core.errors import ConfigError
+from modelspec.data.roles import Choices
 
 TEXT_SETTING = re.compile(
-    r"(data\.(path|test_path|target|inputs|exclude|weights|categories|missing_marks|expression"
-    r"|separator)|basis\..*inputs|task\.(model|output|candidates|test_path)|tracking\.\w+"
+    rf"(data\.(path|test_path|{'|'.join(Choices.model_fields)}|categories|numbers|missing_marks"
+    r"|expression|separator)|basis\..*inputs|task\.(model|output|candidates|test_path)|tracking\.\w+"
     r"|evaluation\.(groups|order)|name)"
 )
-LIST_SETTING = re.compile(r".*\.(inputs|exclude|categories|missing_marks)")
+LIST_SETTING = re.compile(r".*\.(inputs|exclude|categories|numbers|missing_marks)")
 NEVER_SWEPT = ("tracking.uri", "data.separator")  # their commas are their own
 _MISSING = "???"  # OmegaConf has no escape for it
 _ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})*)_")

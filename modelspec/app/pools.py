@@ -1,7 +1,7 @@
 """The candidates of `task=suggest`: from a file, from ranges, or from a known function's inputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 from modelspec.app.study import KnownSource, input_names
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import DataError
-from modelspec.data.schema import Variable
-from modelspec.data.sources.file import frame_of
+from modelspec.data.schema import Schema, readings_of
 from modelspec.data.sources.known import even_points
 from modelspec.tables import Dialect, read_table
-from modelspec.tables.frames import Frame, match_name
+from modelspec.tables.frames import Frame, as_frame, match_name
+from modelspec.tables.origin import Origin
+from modelspec.tables.relevance import examine, is_index
 
 POINTS = 10_000
 GRID_LEVELS = {1: 201, 2: 101, 3: 21}
@@ -23,40 +24,43 @@ LEVELS = 21
 
 @dataclass(frozen=True)
 class Pool:
-    """`frame` has the inputs, and `table` the same rows as they are to be written.
+    """A table, of which the columns `inputs` are the model's.
 
     `test` is the test distribution, where the candidates do not stand for it.
     """
 
-    frame: Frame
-    table: Any
+    table: Frame
+    inputs: list[str]
     test: Frame | None = None
-    notes: list[str] = field(default_factory=list)
+
+    @property
+    def frame(self) -> Frame:
+        return self.table.select(self.inputs)
+
+    def written(self, schema: Schema) -> Any:
+        """Numbers are written anew, since the file's decimal mark may not be the output's."""
+        cells, readings = self.table.verbatim(), readings_of(schema.inputs)
+        for name, column in self.table.read(readings).columns.items():
+            if readings[name].kind == "number" and not readings[name].is_category:
+                cells[match_name(name, self.inputs)] = column
+        return cells
 
 
-def pool_in_file(path: Path, wanted: Sequence[str] | None, labels: Sequence[str]) -> Pool:
+def pool_in_file(path: Path, dialect: Dialect, wanted: Sequence[str] | None) -> Pool:
     """Its inputs are the columns that tell something, among the `wanted` ones if there are any."""
-    table = read_table(path, Dialect())
-    if labels := [name for name in table.names if match_name(name, labels)]:
-        table = read_table(path, Dialect(categories=tuple(labels)))
-    reasons = {name: table.uninformative(name) for name in table.names}
-    for name, reason in reasons.items():
+    table, reasons = read_table(path, dialect, mentions=wanted or ()), dict[str, str | None]()
+    for name in (name for name in table.columns if not is_index(table, name)):
         if wanted is not None and match_name(name, wanted) is None:
             reasons[name] = "not a measured input"
-        elif wanted is not None and reason == "constant":  # the measured rows may differ in it
-            reasons[name] = None
-    inputs = [Variable(name=name) for name, reason in reasons.items() if not reason]
+        else:
+            _, reason = examine(table, name, bool(match_name(name, dialect.categories or ())))
+            # The measured rows may differ in a column that is constant here.
+            reasons[name] = None if wanted is not None and reason == "constant" else reason
     left_out = ", ".join(f'"{name}" ({reason})' for name, reason in reasons.items() if reason)
-    if not inputs:
+    if all(reasons.values()):
         raise DataError(f"No column of {path.name} can be an input: {left_out}.")
-    frame = frame_of(table, inputs, path.name)
-    notes = [*table.notes, *[f"left out {left_out}"] * bool(left_out)]
-    # Numbers are written anew, since the file's decimal mark may not be the output's.
-    numbers = {name: column for name, column in frame.columns.items() if column.dtype.kind == "f"}
-    cells = table.verbatim()
-    for name, column in numbers.items():
-        cells[name] = column
-    return Pool(frame, cells, notes=[f"In {path.name}: {note}." for note in notes])
+    table.origin.note(*[f"left out {left_out}"] * bool(left_out))
+    return Pool(table, [name for name, reason in reasons.items() if not reason])
 
 
 def pool_in_range(ranges: Mapping[str, tuple[float, float]], are_test_inputs: bool) -> Pool:
@@ -69,7 +73,7 @@ def pool_in_range(ranges: Mapping[str, tuple[float, float]], are_test_inputs: bo
 
     even = frame_at(even_points(POINTS, len(ranges)))
     if are_test_inputs:
-        return _pool(even)
+        return Pool(even, list(ranges))
     lattice = frame_at(_lattice(len(ranges)))
     # 0.30000000000000004 is no setting to ask of anyone.
     digits = 12 - np.floor(np.log10(high - low)).astype(int)
@@ -77,21 +81,12 @@ def pool_in_range(ranges: Mapping[str, tuple[float, float]], are_test_inputs: bo
         name: np.round(column, places) + 0.0
         for (name, column), places in zip(lattice.columns.items(), digits, strict=True)
     }
-    return _pool(Frame(rounded, lattice.index, lattice.origin), even)
+    return Pool(as_frame(rounded, origin=lattice.origin), list(ranges), even)
 
 
 def pool_of_source(source: KnownSource) -> Pool:
-    return _pool(_frame(input_names(source), source.integration_points(), "the candidates"))
-
-
-def read_inputs(path: Path, like: Frame) -> Frame:
-    """Another table's values of the same inputs."""
-    labels = tuple(name for name, column in like.columns.items() if isinstance(column[0], str))
-    table = read_table(path, Dialect(categories=labels or None), mentions=list(like.columns))
-    inputs = [
-        Variable.find(name, table.names, "task.test_path", path.name) for name in like.columns
-    ]
-    return frame_of(table, inputs, path.name)
+    names = input_names(source)
+    return Pool(_frame(names, source.integration_points(), "the candidates"), names)
 
 
 def _lattice(dimensions: int) -> Floats:
@@ -103,10 +98,4 @@ def _lattice(dimensions: int) -> Floats:
 
 
 def _frame(names: Sequence[str], x: Floats, origin: str) -> Frame:
-    return Frame(dict(zip(names, x.T, strict=True)), np.arange(len(x)), origin)
-
-
-def _pool(frame: Frame, test: Frame | None = None) -> Pool:
-    import pandas as pd
-
-    return Pool(frame, pd.DataFrame(frame.columns), test)
+    return as_frame(dict(zip(names, x.T, strict=True)), origin=Origin(origin))

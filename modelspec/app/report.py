@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from modelspec.app.layout import columns, counted, number, sections, short_path
-from modelspec.core.notes import Doubt
 from modelspec.data.dataset import Dataset
 from modelspec.explain.summary import describe
 from modelspec.model.fitted import FittedModel
@@ -23,13 +22,12 @@ def report(model: FittedModel, dataset: Dataset, folder: Path) -> str:
     repeat = f"python -m modelspec -cn {shlex.quote(short_path(folder / RESOLVED_FILE))}"
     return sections([
         ("Read", [_reading(model, dataset)]),
-        ("Check", [note for note in dataset.notes if isinstance(note, Doubt)]),
         ("Model", [account.title, *describe(model)]),
         ("Choice", _ranking(account.ranking)),
         ("Error", _errors(model, dataset.is_relative)),
         ("Worst", _worst(model, dataset) if dataset.truth is None else []),
         ("Solver", [solved]),
-        ("Note", account.notes),
+        ("Note", [note for note in account.notes if note not in dataset.notes]),
         ("Files", [short_path(folder)]),
         ("Repeat", [f"with no search: {repeat}", OPTIMISTIC] if account.ranking else []),
     ])  # fmt: skip
@@ -49,7 +47,7 @@ def _reading(model: FittedModel, dataset: Dataset) -> str:
         parts.append(f"filled {counted(sum(account.filled.values()), 'missing input')} ({each})")
     if dates := [variable.name for variable in schema.inputs if variable.is_date]:
         parts.append(f"{', '.join(dates)} in years")
-    return "; ".join(parts + [note for note in dataset.notes if not isinstance(note, Doubt)])
+    return "; ".join(parts + dataset.notes)
 
 
 def _named(inputs: list[str]) -> str:

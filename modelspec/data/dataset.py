@@ -9,18 +9,14 @@ from typing import Any, Literal
 import numpy as np
 
 from modelspec.core.arrays import Floats, Integers, Mask
-from modelspec.core.errors import ConfigError, DataError
-from modelspec.data.rows import BLOCK_ROWS, Examples, Rows, spans
-from modelspec.data.schema import (
-    Label,
-    Schema,
-    Variable,
-    columns_of,
-    distinct_labels,
-    refuse_infinite,
-)
-from modelspec.data.shards import NoRows, Shards, in_memory
-from modelspec.tables.frames import Column, Frame
+from modelspec.core.errors import DataError
+from modelspec.data.rows import Examples, Rows
+from modelspec.data.scan import Scan
+from modelspec.data.schema import Schema, Variable, readings_of, refuse_infinite
+from modelspec.data.shards import NoRows, Shards
+from modelspec.tables.frames import Frame
+from modelspec.tables.labels import Label, find_levels
+from modelspec.tables.origin import Origin
 
 Missing = Literal["fill", "drop", "error"]
 
@@ -41,6 +37,10 @@ class Needs:
     """An error s times as large costs s to this power."""
     worst_case: bool = False
     """Whether the largest error alone counts."""
+    intercept: bool = True
+    """Without one, a constant column is an input like any other."""
+    numbers: Sequence[str] = ()
+    """Inputs that must stay numbers, however much they look like labels."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Roles:
     """Which column is what. It turns a frame into rows."""
 
     schema: Schema
-    weights: Variable | None = None
+    measures: Mapping[str, Variable] = field(default_factory=dict)
     groups: Variable | None = None
     order: Variable | None = None
     is_ordered: bool = False
@@ -56,25 +56,40 @@ class Roles:
     missing: Missing = "fill"
 
     @property
+    def weights(self) -> Variable | None:
+        return self.measures.get("weights")
+
+    @property
     def variables(self) -> list[Variable]:
-        others = filter(None, (self.weights, self.groups, self.order))
+        others = filter(None, (*self.measures.values(), self.groups, self.order))
         return [self.schema.target, *self.schema.inputs, *others]
 
     @property
     def counted(self) -> list[Variable]:
         """The variables that decide which rows are used, and which levels there are."""
         inputs = [v for v in self.schema.inputs if v.levels is not None or self.missing != "fill"]
-        return [v for v in (self.schema.target, *inputs, self.weights, self.groups) if v]
+        return [v for v in (self.schema.target, *inputs, *self.measures.values(), self.groups) if v]
+
+    def map(self, change: Callable[[Variable], Variable]) -> "Roles":
+        """With every variable changed."""
+        inputs, target = list(map(change, self.schema.inputs)), change(self.schema.target)
+        return replace(
+            self,
+            schema=self.schema.but(inputs=inputs, target=target),
+            measures={role: change(variable) for role, variable in self.measures.items()},
+            groups=self.groups and change(self.groups),
+            order=self.order and change(self.order),
+        )
 
     def left_out(self, frame: Frame) -> dict[str, Mask]:
         """The rows that are not used, each under its first reason."""
-        unusable = _is_missing(self.schema.target.values(frame))
+        unusable = np.isnan(self.schema.target.values(frame))
         reasons = {"no target": unusable}
         if self.weights:
             reasons["zero weight"] = (self._weights(frame, unusable) == 0) & ~unusable
             unusable = np.logical_or(unusable, reasons["zero weight"])
         if self.missing != "fill":
-            gaps = np.array([_is_missing(v.values(frame)) for v in self.schema.inputs]) & ~unusable
+            gaps = np.isnan([v.values(frame) for v in self.schema.inputs]) & ~unusable
             if self.missing == "error" and gaps.any():
                 row, place = np.argwhere(gaps.T)[0]
                 raise DataError(
@@ -135,76 +150,38 @@ class Dataset:
     def but(self, **changes: Any) -> "Dataset":
         return replace(self, **changes)
 
-    def alike(self, frames: Shards[Frame], name: str) -> "Dataset":
+    def alike(self, scan: Scan) -> "Dataset":
         """Another table, read with this one's roles and categories."""
         roles = replace(self.roles, groups=None, order=None, is_ordered=False)
-        return _gather(roles, frames, name, self.examples.seed, _census(roles, frames, name)[0])
-
-
-def cut(frame: Frame) -> Shards[Frame]:
-    """A frame that is in memory, as blocks."""
-    if len(frame) <= BLOCK_ROWS:
-        return in_memory(frame)
-    return in_memory(*(frame[span] for span in spans(len(frame), BLOCK_ROWS)))
-
-
-def roles_of(
-    find: Callable[[str, str], Variable],
-    needs: Needs,
-    target: Variable,
-    inputs: list[Variable] | None,
-    weights: Variable | None,
-    missing: Missing,
-    offered: Sequence[str],
-) -> Roles:
-    """With no `inputs`, they are the `offered` columns that have no other role."""
-    groups = find(needs.groups, "evaluation") if needs.groups else None
-    order = find(needs.order, "evaluation") if isinstance(needs.order, str) else None
-    if inputs is None:
-        taken = columns_of([target, groups, None if weights and weights.formula else weights])
-        inputs = [Variable(name=name) for name in offered if name not in taken]
-    schema = Schema(columns=columns_of(inputs), inputs=inputs, target=target)
-    return Roles(schema, weights, groups, order, bool(needs.order), missing)
-
-
-def typed(roles: Roles, head: Frame, has_classes: bool) -> Roles:
-    """Give each variable the type that its column has in `head`, the table's first rows."""
-    inputs, target = roles.schema.inputs, roles.schema.target
-    if not inputs:
-        raise ConfigError(f"data.inputs: no column of {head.origin} is left as an input.")
-    names = [variable.name for variable in inputs]
-    if twice := [name for name, count in Counter([*names, target.name]).items() if count > 1]:
-        raise ConfigError(f'data.inputs: "{twice[0]}" is named twice, or is the target too.')
-    if roles.order and _typed(roles.order, head).levels is not None:
-        raise ConfigError(f'evaluation.order: "{roles.order.name}" must hold numbers or dates.')
-    if not target.formula and (has_classes or head.columns[target.name].dtype.kind in "bO"):
-        target = target.but(levels=[])
-    inputs = [_typed(variable, head) for variable in inputs]
-    schema = Schema(columns=columns_of(inputs), inputs=inputs, target=target)
-    return replace(roles, schema=schema, groups=roles.groups and _typed(roles.groups, head))
+        frames, name = scan.frames(readings_of(roles.variables)), scan.head.origin.name
+        other = _gather(roles, frames, name, self.examples.seed, _census(roles, frames, name)[0])
+        self.notes.extend(f"in {name}, {note}" for note in scan.head.origin.notes)
+        return other.but(lines=scan.lines)
 
 
 def build(
-    roles: Roles, frames: Shards[Frame], name: str, seed: int, narrow: Shards[Frame] | None = None
+    roles: Roles, frames: Shards[Frame], origin: Origin, seed: int, narrow: Shards[Frame]
 ) -> Dataset:
     """Find each category's levels in one pass, and encode the rows.
 
     `narrow` has the same rows, with no more columns than `roles.counted` read.
     """
-    counts, labels = _census(roles, narrow or frames, name)
+    counts, labels = _census(roles, narrow, origin.name)
+    found: dict[str, dict[Label | None, int]] = {}
+    for (name, label), count in labels.items():
+        found.setdefault(name, {})[label] = count
 
     def leveled(variable: Variable) -> Variable:
         if variable.levels is None:
             return variable
-        found = [label for owner, label in labels if owner == variable.name]
-        return variable.but(levels=sorted(found, key=_label_order))
+        levels, remarks = find_levels(found[variable.name], variable.readings[variable.name])
+        origin.note(*(f'in "{variable.name}", {remark}' for remark in remarks))
+        return variable.but(levels=levels)
 
     if labels:
-        schema = roles.schema
-        schema = schema.but(inputs=list(map(leveled, schema.inputs)), target=leveled(schema.target))
-        roles = replace(roles, schema=schema, groups=roles.groups and leveled(roles.groups))
-        _check_classes(schema.target)
-    return _gather(roles, frames, name, seed, counts)
+        roles = roles.map(leveled)
+        _check_classes(roles.schema.target)
+    return _gather(roles, frames, origin.name, seed, counts).but(notes=list(origin.notes))
 
 
 Census = tuple[Counter[str], Counter[tuple[str, Label | None]]]
@@ -220,10 +197,9 @@ def _census(roles: Roles, frames: Shards[Frame], name: str) -> Census:
 def _count(roles: Roles, frame: Frame) -> Census:
     counts = Counter({reason: int(rows.sum()) for reason, rows in roles.left_out(frame).items()})
     counts["read"] = len(frame)
-    variables = [*roles.schema.inputs, roles.schema.target, roles.groups]
-    categories = [variable for variable in variables if variable and variable.levels is not None]
-    usable = roles.usable(frame) if categories else frame
-    found = ((v.name, label) for v in categories for label in distinct_labels(v.values(usable)))
+    names = {variable.name for variable in roles.variables if variable.levels is not None}
+    usable = roles.usable(frame) if names else frame
+    found = {(n, label): k for n in names for label, k in usable.columns[n].counts().items()}
     return counts, Counter(found)
 
 
@@ -253,27 +229,6 @@ def _complete(variable: Variable, frame: Frame) -> Floats:
 def _refuse_huge(name: str, size: float) -> None:
     if size > LARGEST_VALUE:
         raise DataError(f'Column "{name}" has values beyond {LARGEST_VALUE:g}. Rescale it.')
-
-
-def _typed(variable: Variable, head: Frame) -> Variable:
-    kinds = {head.columns[name].dtype.kind for name in variable.columns}
-    if kinds == {"O"} and not variable.formula and not _is_boolean(head.columns[variable.name]):
-        return variable.but(levels=[])
-    return variable.but(is_date=True) if "M" in kinds else variable
-
-
-def _is_boolean(column: Column) -> bool:
-    return all(isinstance(value, bool | np.bool_ | None) for value in column)
-
-
-def _is_missing(values: Column) -> Mask:
-    if values.dtype.kind == "O":
-        return np.asarray(values == None)  # noqa: E711  (element by element)
-    return np.asarray(values != values)
-
-
-def _label_order(label: Label | None) -> tuple[bool, bool, Any]:
-    return label is None, isinstance(label, str), label
 
 
 def _check_classes(target: Variable) -> None:

@@ -1,58 +1,70 @@
-"""Arrays and data frames that a Python caller gives, as a dataset."""
+"""Arrays and tables that a Python caller gives, as a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from modelspec.core.errors import ConfigError, DataError
-from modelspec.data.dataset import Dataset, Missing, Needs, build, cut, roles_of, typed
-from modelspec.data.schema import Variable
-from modelspec.tables.frames import as_column, as_frame
+from modelspec.core.errors import DataError
+from modelspec.data.dataset import Dataset, Missing, Needs
+from modelspec.data.roles import Choices, Measures, dataset_of
+from modelspec.data.scan import Scan
+from modelspec.tables import Dialect
+from modelspec.tables.frames import as_frame
+from modelspec.tables.objects import aligned, as_cells
+from modelspec.tables.origin import Origin
+
+READING_SETTINGS = ("categories", "numbers", "missing_marks", "decimal", "thousands", "date_order")
+DATA_SETTINGS = (*Measures.model_fields, *READING_SETTINGS)
 
 
 def dataset_from(
     table: Any,
     y: Any,
     weights: Any,
-    inputs: Sequence[str] | None,
+    inputs: Any,
     target: str | None,
     missing: Missing,
     needs: Needs,
+    **settings: Any,
 ) -> Dataset:
-    if missing not in get_args(Missing):
-        raise ConfigError(f"missing: got {missing!r}; it must be 'fill', 'drop' or 'error'.")
-    frame = as_frame(table)
-    offered, columns = list(frame.columns), dict(frame.columns)
+    """The `settings` are among `DATA_SETTINGS`."""
+    said = {key: settings.pop(key) for key in READING_SETTINGS if key in settings}
+    frame = as_frame(table, origin=Origin("X", Dialect.resolve(said)))
+    columns = dict(frame.columns)
 
-    def find(text: str, setting: str) -> Variable:
-        return Variable.find(text, columns, setting, "X")
-
-    def attach(values: Any, setting: str) -> Variable:
-        if isinstance(values, str):
-            return find(values, setting)
-        name = own if isinstance(own := getattr(values, "name", None), str) else setting
-        column = as_column(values, setting)
-        if len(column) != len(frame):
-            raise DataError(f"{setting}: got {len(column)} values for the {len(frame)} rows of X.")
-        if name == own and name in columns and np.array_equal(columns[name], column):
-            return Variable(name=name)  # a column of X itself, which is then no input
+    def attach(values: Any, role: str) -> str:
+        """The name of a role's column, which is added to the table unless it is there."""
+        if isinstance(values, str | int | np.integer):
+            return (
+                f"x{values}" if f"x{values}" in columns and frame.origin.is_array else str(values)
+            )
+        own = getattr(values, "name", None)
+        name = str(own) if isinstance(own, Hashable) and own not in (None, "") else role
+        cells = as_cells(aligned(values, table, role), role)
+        if len(cells) != len(frame):
+            raise DataError(f"{role}: got {len(cells)} values for the {len(frame)} rows of X.")
+        if own is not None and name in columns and _are_same(as_cells(columns[name], name), cells):
+            return name
         while name in columns:
             name += "_"
-        columns[name] = column
-        return Variable(name=name)
+        columns[name] = cells
+        return name
 
     output = attach(y, "y")
-    output = output if target is None else find(target, "target")
-    weighting = None if weights is None else attach(weights, "weights")
-    inputs = [inputs] if isinstance(inputs, str) else inputs
-    named = None if inputs is None else [find(text, "inputs") for text in inputs]
-    frame = replace(frame, columns=columns)
-    roles = roles_of(find, needs, output, named, weighting, missing, offered)
-    roles = typed(roles, frame, needs.classes)
-    if offered[0] == "x0" and not hasattr(table, "keys"):
-        # An array comes back for prediction with the columns that it has now, used or not.
-        kept = [name for name in offered if name not in output.columns]
-        roles = replace(roles, schema=roles.schema.but(columns=kept))
-    return build(roles, cut(frame), "the data", needs.seed)
+    measures = {
+        role: attach(v, role)
+        for role, v in ({"weights": weights} | settings).items()
+        if v is not None
+    }
+    exclude = None if target is None or output in frame.columns else [output]
+    chosen = {"target": target or output, "inputs": inputs, "exclude": exclude, "missing": missing}
+    return dataset_of(
+        Scan(replace(frame, columns=columns)), Choices.resolve(chosen | measures), needs
+    )
+
+
+def _are_same(one: Any, other: Any) -> bool:
+    one, other = np.asarray(one), np.asarray(other)
+    return bool(((one == other) | ((one != one) & (other != other))).all())

@@ -1,9 +1,9 @@
 """How a table's columns become a model's inputs and target, when fitting and when predicting."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
+from pydantic import Field
 
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, DataError, suggestion
@@ -11,10 +11,11 @@ from modelspec.core.registry import Record
 from modelspec.formulas.graph import Expression, evaluate, names_in
 from modelspec.formulas.inversion import invert
 from modelspec.formulas.parsing import parse, spell_out
-from modelspec.tables import canonical
-from modelspec.tables.frames import Column, Frame, match_name
+from modelspec.tables.frames import Frame, match_name
+from modelspec.tables.labels import Label as Label
+from modelspec.tables.labels import Labels
+from modelspec.tables.reading import Reading
 
-Label = bool | int | float | str
 UNSEEN = -1.0
 
 
@@ -25,6 +26,7 @@ class Variable(Record):
     formula: str | None = None
     levels: list[Label | None] | None = None
     is_date: bool = False
+    readings: dict[str, Reading] = Field(default_factory=dict)
 
     @classmethod
     def find(cls, text: str, names: Collection[str], setting: str, origin: str) -> "Variable":
@@ -55,12 +57,22 @@ class Variable(Record):
     def columns(self) -> list[str]:
         return list(dict.fromkeys(names_in(self.expression)))
 
-    def values(self, frame: Frame) -> Column:
-        """Labels for a category, else numbers with NaN where one is missing."""
+    def read_as(self, readings: Mapping[str, Reading]) -> "Variable":
+        """With the types of its columns. A category's levels are still to be found."""
+        own = {name: readings[name] for name in self.columns}
+        is_category = not self.formula and own[self.name].is_category
+        is_date = any(reading.kind == "date" and not reading.start for reading in own.values())
+        return self.but(readings=own, levels=[] if is_category else None, is_date=is_date)
+
+    def values(self, frame: Frame) -> Floats:
+        """Numbers, with NaN where one is missing. A category's only tell its labels apart."""
+        frame = frame.read(self.readings if frame.is_read else readings_of([self]))
+        if self.levels is not None:
+            codes = frame.columns[self.name].codes
+            return np.where(codes < 0, np.nan, codes)
+        columns = {name: _numbers(frame, name) for name in self.columns}
         if not self.formula:
-            column = _column(frame, self.name)
-            return column if self.levels is not None else self._numbers(frame, self.name)
-        columns = {name: self._numbers(frame, name) for name in self.columns}
+            return columns[self.name]
         values = evaluate(self.expression, columns)
         undefined = ~np.isfinite(values) & ~np.isnan(list(columns.values())).any(axis=0)
         if undefined.any():
@@ -70,8 +82,10 @@ class Variable(Record):
         return values
 
     def encode(self, frame: Frame) -> Floats:
-        values = self.values(frame)
-        return values if self.levels is None else _codes(values, self.levels)
+        if self.levels is None:
+            return self.values(frame)
+        labels: Labels = frame.read(readings_of([self])).columns[self.name]
+        return labels.positions(self.levels).astype(float)
 
     @property
     def decoded_name(self) -> str:
@@ -98,24 +112,6 @@ class Variable(Record):
     def _inverse(self, values: Floats) -> Floats | None:
         return invert(self.expression, values)
 
-    def _numbers(self, frame: Frame, name: str) -> Floats:
-        column = _column(frame, name)
-        if column.dtype.kind == "M":
-            return decimal_years(column)
-        if column.dtype.kind != "O":
-            return column.astype(float, copy=False)
-        numbers = np.empty(len(column))
-        for row, value in enumerate(column):
-            try:
-                is_date = self.is_date and isinstance(value, str)
-                numbers[row] = decimal_years(np.array(value, "M8[ms]")) if is_date else value
-            except (ValueError, TypeError):
-                expected = "a date such as 2024-01-31" if self.is_date else "a number"
-                raise DataError(
-                    f'{frame.place(row)}, column "{name}": got {value!r}; it must be {expected}.'
-                ) from None
-        return numbers
-
 
 class Schema(Record):
     """`columns` are those that the inputs read, in the order that an unnamed array has them."""
@@ -126,6 +122,7 @@ class Schema(Record):
 
     def encode(self, frame: Frame) -> Floats:
         """The n × d matrix of inputs."""
+        frame = frame.read(readings_of(self.inputs))
         x = np.empty((len(frame), len(self.inputs)), order="F")
         for place, variable in enumerate(self.inputs):
             x[:, place] = variable.encode(frame)
@@ -133,8 +130,17 @@ class Schema(Record):
         return x
 
 
-def columns_of(variables: Sequence[Variable | None]) -> list[str]:
+def columns_of(variables: Iterable[Variable | None]) -> list[str]:
     return list(dict.fromkeys(column for v in variables if v for column in v.columns))
+
+
+def readings_of(variables: Iterable[Variable]) -> dict[str, Reading]:
+    """How these variables read their columns. One from a format 1 model may not know."""
+    return {
+        name: v.readings.get(name) or Reading(kind="unknown", is_category=v.levels is not None)
+        for v in variables
+        for name in v.columns
+    }
 
 
 def refuse_infinite(values: Floats, frame: Frame, names: list[str]) -> None:
@@ -146,42 +152,11 @@ def refuse_infinite(values: Floats, frame: Frame, names: list[str]) -> None:
         )
 
 
-def decimal_years(dates: Column) -> Floats:
-    """Dates as 2024.5 and the like, so that a year's season has the period 1."""
-    years = dates.astype("M8[Y]")
-    start, end = years.astype("M8[D]"), (years + 1).astype("M8[D]")
-    return np.asarray(1970 + years.astype(float) + (dates - start) / (end - start))
-
-
-def distinct_labels(column: Column) -> set[Label | None]:
-    import pandas as pd
-
-    return {None if pd.isna(label) else _plain_label(label) for label in pd.unique(column)}
-
-
-def _plain_label(label: Any) -> Label:
-    label = label.item() if isinstance(label, np.generic) else label
-    if isinstance(label, float) and label.is_integer():
-        return int(label)
-    return label if isinstance(label, Label) else str(label)
-
-
-def _column(frame: Frame, name: str) -> Column:
-    if (found := match_name(name, frame.columns)) is None:
-        raise DataError(
-            f'The model needs a column "{name}", and {frame.origin} has none. '
-            f"Its columns are: {', '.join(list(frame.columns)[:30])}."
-        )
-    return frame.columns[found]
-
-
-def _codes(labels: Column, levels: list[Label | None]) -> Floats:
-    import pandas as pd
-
-    exact = {str(level): code for code, level in enumerate(levels) if level is not None}
-    loose = {canonical(text): code for text, code in exact.items()}
-    positions, distinct = pd.factorize(labels)
-    texts = [str(_plain_label(label)) for label in distinct]
-    codes = [exact.get(text, loose.get(canonical(text), UNSEEN)) for text in texts]
-    missing = levels.index(None) if None in levels else UNSEEN
-    return np.asarray(np.array([*codes, missing], dtype=float)[positions])
+def _numbers(frame: Frame, name: str) -> Floats:
+    """A formula may also use a category, such as the classes, if its labels are numbers."""
+    if not isinstance(column := frame.columns[name], Labels):
+        return np.asarray(column)
+    try:
+        return np.array([*column.labels, np.nan], dtype=float)[column.codes]
+    except ValueError as error:
+        raise frame.origin.error(f'column "{name}" must hold numbers: {error}.') from None

@@ -16,7 +16,7 @@ from modelspec.formulas.graph import evaluate
 from modelspec.formulas.inversion import undoing
 from modelspec.model.fitted import FittedModel
 from modelspec.model.ranges import column_ranges
-from modelspec.tables.frames import Frame, as_column
+from modelspec.tables.frames import as_frame
 
 STEPS = 4_096  # across the training range
 MARGIN = STEPS // 4  # beyond each end: noise alone takes a measurement past the last standard
@@ -42,10 +42,10 @@ class Calibration:
 
     def encode(self, y: Any) -> Floats:
         """Measurements in the units that `predict` gives, on the fitted scale."""
-        target, column = self.model.schema.target, as_column(np.atleast_1d(y), "y")
+        target = self.model.schema.target
         if undoing(target.expression) is None:
             target = target.but(formula=None)
-        return target.values(Frame({target.columns[0]: column}, np.arange(len(column)), "y"))
+        return target.values(as_frame({target.columns[0]: y if np.ndim(y) else [y]}))
 
     def inputs(self, measured: Floats) -> Floats:
         """NaN where a measurement is missing, or the curve does not reach it."""

@@ -64,6 +64,8 @@ def valid_ranges(model: FittedModel, program: Program) -> list[str]:
         else:
             text = "within the ranges of its formulas" if users else "not used"
         text += ", in years such as 2024.5" * any(v.is_date and not v.formula for v in users)
+        start = next((v.readings[column].start for v in users if column in v.readings), None)
+        text += f", in seconds since {start}" * bool(start)
         has_gaps = any(v.levels is None and v.name in model.account.filled for v in users)
         text += ", or NaN if missing" * has_gaps
         origin = f' ("{column}")' * (argument.name != column)

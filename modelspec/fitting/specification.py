@@ -47,6 +47,8 @@ class Specification(Record):
             order=self.evaluation.order,
             loss_degree=loss.degree,
             worst_case=loss.is_worst_case,
+            intercept=self.intercept,
+            numbers=list(self.constraints),
         )
 
     def for_target(self, target: Variable) -> "Specification":

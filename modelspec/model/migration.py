@@ -1,10 +1,22 @@
 """Model files of format 1, as format 2. It works on the JSON alone, so it never has to change."""
 
+import re
 from typing import Any
 
 Json = dict[str, Any]
 
 RESPONSES = {"identity": "real", "softmax": "odds", "argmax": "classes"}
+MARKS = {
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "\\n",
+    "?",
+}  # from Python these were labels
 
 
 def from_format_1(old: Json) -> Json:
@@ -22,13 +34,34 @@ def from_format_1(old: Json) -> Json:
         noise = _renamed(noise, noise="size")
         noise["size"] = noise["size"] and _predictor(noise["size"], {})
     return {
-        "schema": old["table"],
+        "schema": _schema(old["table"], account),
         "predictor": _predictor(old["predictor"], config["basis"]),
         "posterior": posterior,
         "noise": noise,
         "account": account,
         "assessment": assessment,
     }
+
+
+def _schema(old: Json, account: Json) -> Json:
+    ranges = zip(account["low"], account["high"], strict=True)
+    inputs = [_variable(one, list(span)) for one, span in zip(old["inputs"], ranges, strict=True)]
+    return old | {"inputs": inputs, "target": _variable(old["target"], None)}
+
+
+def _variable(old: Json, span: list[float] | None) -> Json:
+    """Format 1 shows how it read labels and dates. How it read other columns stays unknown."""
+    columns = set(re.findall("`([^`]+)`", old["formula"])) if old["formula"] else {old["name"]}
+    if old["levels"] is not None:
+        literal = sorted(
+            MARKS & {str(level).strip().casefold() for level in old["levels"] if level is not None}
+        )
+        reading = {"kind": "text", "is_category": True, "literal": literal}
+    elif old["is_date"] and len(columns) == 1:
+        reading = {"kind": "date", "zone": "UTC", "span": None if old["formula"] else span}
+    else:
+        return old
+    return old | {"readings": dict.fromkeys(columns, reading)}
 
 
 def _predictor(old: Json, basis: Json) -> Json:

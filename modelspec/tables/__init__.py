@@ -1,37 +1,21 @@
-"""Tables as people save them: delimited text, spreadsheets and Parquet.
+"""The one door for data: a file, a DataFrame or an array becomes a `Frame` of cells.
 
-A source (`delimited`, `sheets`, `parquet`) yields blocks of cells as the file has them. A `Table`
-gives a column its type only when asked. Importing this package loads no file library.
+`relevance.examine` decides once how each column is read. That `Reading` stays with the model, and reads the
+column again from any source. Importing this package loads no file library.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modelspec.tables.dialect import Dialect
+from modelspec.tables.files import read_table, read_tables
 from modelspec.tables.spelling import canonical
-from modelspec.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Dialect", "Table", "canonical", "read_table", "read_tables", "write_table"]
-
-
-def read_table(path: Path, dialect: Dialect, *, mentions: Sequence[str] = ()) -> Table:
-    """The whole table. `mentions`, column names or expressions over them, help to find it."""
-    from modelspec.tables.reading import read_whole
-
-    return read_whole(path, dialect, mentions)
-
-
-def read_tables(
-    path: Path, dialect: Dialect, *, mentions: Sequence[str] = (), rows: int
-) -> Iterator[Table]:
-    """The table in chunks of at most `rows` rows, which all read a column in the same way."""
-    from modelspec.tables.reading import read_chunks
-
-    return read_chunks(path, dialect, mentions, rows)
+__all__ = ["Dialect", "canonical", "read_table", "read_tables", "write_table"]
 
 
 def write_table(frames: Iterable["pd.DataFrame"], path: Path) -> None:

@@ -3,91 +3,142 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
-from typing import IO
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from modelspec.tables.cells import Cells, Origin
-from modelspec.tables.decoding import open_text
+from modelspec.core.threads import in_threads
+from modelspec.tables.cells import matches
 from modelspec.tables.dialect import SEPARATORS
-from modelspec.tables.layout import HEAD_ROWS, Layout, Row, head, is_value
-from modelspec.tables.margins import without_empty_rows, without_footer
+from modelspec.tables.frames import Frame
+from modelspec.tables.layout import HEAD_ROWS, Layout, Row, layouts
+from modelspec.tables.origin import Origin
+from modelspec.tables.text import Piece, held, open_text, pieces_of
 
-PIECE_CHARACTERS = 1 << 21
-COMMENT = re.compile(r"^(?:#+(?: (?!of )(.*))?|```\w*)$", re.MULTILINE)
-SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')
-CONTROL = re.compile("[\0-\x08\x0e-\x19]")
-
-
-def read_delimited(origin: Origin) -> Iterator[tuple[list[str], Cells]]:
-    """The header's cells, with each block of rows."""
-    with open_text(origin) as stream:
-        pieces = _pieces(stream)
-        first, is_last = next(pieces)
-        first = first.removeprefix("\ufeff")
-        layout = _find_layout(origin, first)
-        header = layout.adopt()
-        line = layout.body[0].line
-        carried = ""
-        for piece, is_final in chain([(first.split("\n", line - 1)[-1], is_last)], pieces):
-            text = carried + piece
-            block, misfits, end = _parse(origin, text, line, layout.width)
-            lines = text.count("\n")
-            # A quoted cell may run on into the next piece.
-            carried = text.split("\n", end - line)[-1] if end < line + lines else ""
-            if carried and (is_final or end == line):
-                raise origin.error("a quote opens here and never closes.", end)
-            line = end
-            block = _settle_misfits(origin, without_empty_rows(block), misfits, is_final)
-            yield header, without_footer(origin, block) if is_final else block
+COMMENT = re.compile(r"^#+(?: (?!of )(.*))?$", re.MULTILINE)
 
 
-def _pieces(stream: IO[str]) -> Iterator[tuple[str, bool]]:
-    """Whole lines, and whether they are the last. The last piece is long enough for any footer."""
-    piece = stream.read(PIECE_CHARACTERS) + stream.readline()
-    while len(following := stream.read(PIECE_CHARACTERS) + stream.readline()) > PIECE_CHARACTERS:
-        if not following.endswith("\n"):
-            break
-        yield piece, False
-        piece = following
-    yield (piece + following).rstrip("\x1a").removesuffix("\n") + "\n", True
+def read_delimited(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
+    with open_text(path, origin) as stream:
+        pieces, head, first = pieces_of(stream, origin), [], origin.dialect.first_line
+        for piece in pieces:
+            lines = enumerate(io.StringIO(piece.text), piece.first)
+            near = (p for p in lines if p[0] > first - HEAD_ROWS or p[0] == origin.dialect.header)
+            head += islice(
+                (p for p in near if p[1].strip("\n ")), HEAD_ROWS + min(first, HEAD_ROWS)
+            )
+            if piece.last >= first:
+                break
+        declared = origin.dialect.separator
+        separators = [SEPARATORS.get(declared, declared)] if declared else SEPARATORS.values()
+        found = [layout for s in separators for layout in layouts(origin, _split(head, s), s)]
+        if not found or not any(re.search(r"\w", line) for _, line in head):
+            raise origin.error("the file is empty" + " in data.lines" * (first > 1) + ".")
+        layout = max(found, key=lambda layout: layout.merit)
+        if layout.separator != "," and len(layout.run[0].cells) > 1:
+            words = {separator: f"{name}s" for name, separator in SEPARATORS.items()}
+            origin.note(f"separated by {words.get(layout.separator, layout.separator)}")
+        names, width, start = layout.adopt()
+        pieces = chain([piece.between(start, piece.last)], pieces)
+        parse = _Parser(layout, names, width).parse
+        yield from in_threads(parse, held(pieces, path, origin, width) if is_whole else pieces)
 
 
-def _find_layout(origin: Origin, text: str) -> Layout:
-    if len(CONTROL.findall(text[:4096])) > max(2, len(text[:4096]) / 50):
-        raise origin.error("this is a binary file. Give a CSV, xlsx or Parquet file.")
-    declared = origin.dialect.separator
-    if announced := SEPARATOR_LINE.match(text):
-        declared, text = declared or announced[1], text[announced.end() - 1 :]
-    lines: list[str] = []
-    comments: dict[int, str] = {}
-    filled = 0
-    for number, line in enumerate(io.StringIO(text), 1):
-        if comment := COMMENT.match(line):
-            comments[number], line = comment[1] or "", "\n"
-        lines.append(line)
-        if (filled := filled + bool(line.strip())) > HEAD_ROWS:
-            break
-    layouts = []
-    for separator in [SEPARATORS.get(declared, declared)] if declared else SEPARATORS.values():
-        if rows := head([row for row in _split("".join(lines), separator) if row.filled]):
-            remarks = [Row(n, _cells(remark, separator)) for n, remark in comments.items()]
-            layouts.append(Layout(replace(origin, separator=separator), rows, remarks))
-    # Under its own separator a row of bare separators is empty; under the others it is a word.
-    if not layouts or not re.search(r"\w", "".join(lines)):
-        raise origin.error("the file is empty.")
-    layout = max(layouts, key=lambda layout: layout.merit)
-    origin.separator = layout.origin.separator
-    if origin.separator != "," and layout.width > 1:
-        names = {character: f"{name}s" for name, character in SEPARATORS.items()}
-        origin.note(f"separated by {names.get(origin.separator, origin.separator)}")
-    return layout
+@dataclass
+class _Parser:
+    """A row has `width` cells, or more where further names or a remark allow for them."""
+
+    layout: Layout
+    names: list[str | None]
+    width: int
+
+    def parse(self, piece: Piece) -> Frame:
+        origin, text = self.layout.origin, self._without_footer(piece).text
+        if "#" in text and COMMENT.search(text):
+            text = COMMENT.sub("", text)
+            origin.note("comment lines skipped")
+        table, misfits = self._table(text)
+        heights = np.ones(len(table), dtype=int)
+        for column in table.columns if '"' in text else ():
+            heights += np.asarray(pc.count_substring(column, "\n").fill_null(0))
+        lines = piece.first + np.cumsum(heights) - heights
+        if heights[-1] > 1 or len(table) - 1 in misfits:
+            raise origin.error("a quote opens here and never closes.", lines[-1])
+        for index, cells in misfits.items():
+            raise origin.error(
+                f"the other rows have {self.width} cells, but this has {cells}. Give every column "
+                "a cell, even an empty one, and quote any value with a separator in it. If the "
+                "table has ended, set data.lines.",
+                lines[index],
+            )
+        columns = {n: c for n, c in zip(self.names, table.columns, strict=True) if n is not None}
+        frame = Frame(columns, lines, lines, origin)[:-1]
+        is_empty = np.ones(len(frame), dtype=bool)
+        for column in frame.columns.values():
+            is_empty &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
+            if not is_empty.any():
+                return frame
+        if origin.keeps_rows:  # a blank line is a row only in a table of one column
+            blank = " *|#.*" if self.width > 1 else "#.*"
+            is_empty &= matches(piece.text.split("\n"), blank)[frame.lines - piece.first]
+        return frame[~is_empty]
+
+    def _without_footer(self, piece: Piece) -> Piece:
+        if not piece.ends_file:
+            return piece
+        tail = piece.text.rsplit("\n", HEAD_ROWS)[-HEAD_ROWS:-1]
+        lines = zip(range(piece.last, 0, -1), reversed(tail), strict=False)
+        # A line with a lone quote may end a cell that began further up, and so counts as data.
+        filled = [(n, "0" if line.count('"') % 2 else line) for n, line in lines if line.strip(" ")]
+        rows = (row for line in filled for row in _split([line], self.layout.separator))
+        last = self.layout.end(rows, self.width) or (filled[0][0] if filled else piece.last)
+        return piece.between(piece.first, last)
+
+    def _table(self, text: str) -> tuple[pa.Table, dict[int, int]]:
+        """The rows, with an empty one after them; and the lengths of those that do not fit."""
+        separator, count, odd = self.layout.separator, len(self.names), dict[int, str]()
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            odd[row.number - 1] = row.text
+            return "skip"
+
+        data, keys = f"{_squeeze(text, separator)}\n".encode(), list(map(str, range(count)))
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            # Rows are numbered only when a single thread reads them.
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(data), column_names=keys[: self.width]
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()),
+                include_columns=keys,
+                include_missing_columns=True,
+            ),
+        )
+        if not odd:
+            return table, {}
+        cells, misfits = [], {}
+        for index, line in odd.items():
+            row = next(iter(_split([(0, line)], separator)), Row(0, [line]))
+            is_remark = line.startswith("#") and not row.values
+            # After a word, more words may be the rest of a label that holds the separator.
+            is_whole = max(row.filled, default=0) < count or max(row.values, default=0) == count - 1
+            if row.filled and not is_remark and not (len(row.cells) > self.width and is_whole):
+                misfits[index] = len(row.cells)
+            cells.append((row.cells * (not is_remark) + [""] * count)[:count])
+        table = pa.concat_tables([table, pa.table(list(zip(*cells, strict=True)), keys)])
+        places = np.r_[np.delete(np.arange(len(table)), list(odd)), list(odd)]
+        return table.take(np.argsort(places)), misfits
 
 
 def _squeeze(text: str, separator: str) -> str:
@@ -104,88 +155,14 @@ def _squeeze(text: str, separator: str) -> str:
     return text
 
 
-def _split(text: str, separator: str) -> Iterator[Row]:
-    """A few rows, of any length."""
-    reader = csv.reader(io.StringIO(_squeeze(text, separator)), delimiter=separator)
-    line = 1
-    try:
+def _split(lines: Iterable[tuple[int, str]], separator: str) -> list[Row]:
+    """A few numbered lines, as rows of any length."""
+    found = [(number, line, COMMENT.match(line)) for number, line in lines]
+    texts = ((c[1] or "").replace('"', "") if c else line for _, line, c in found)
+    reader = csv.reader((_squeeze(text, separator) for text in texts), delimiter=separator)
+    rows, read = [], 0
+    with suppress(csv.Error):  # a cell of 128 kB means a wrong separator or an open quote
         for cells in reader:
-            yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error:
-        # A cell of 128 kB means a wrong separator or an open quote; the rows so far will do.
-        return
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return next(_split(line, separator), Row(0, [line])).cells
-
-
-def _parse(origin: Origin, text: str, line: int, width: int) -> tuple[Cells, list[Row], int]:
-    """The rows that have `width` cells, the other rows, and the first line left unread."""
-    if "#" in text or "`" in text:
-        text, count = COMMENT.subn("", text)
-        if count:
-            origin.note("comment lines skipped")
-    misfits: dict[int, str] = {}
-
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        misfits[row.number - 1] = row.text
-        return "skip"
-
-    # The last row is this empty line, or else the row whose open quote swallowed it.
-    data = (_squeeze(text, origin.separator) + "\n").encode()
-    names = [str(position) for position in range(width)]
-    cells = arrow_csv.read_csv(
-        pa.BufferReader(data),
-        # Rows are numbered only when a single thread reads them.
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-        arrow_csv.ParseOptions(
-            delimiter=origin.separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-    heights = np.ones(cells.num_rows + len(misfits), dtype=int)
-    fits = np.ones(len(heights), dtype=bool)
-    fits[list(misfits)] = False
-    if '"' in text:
-        heights[fits] += sum(np.asarray(pc.count_substring(c, "\n")) for c in cells.columns)
-        for index, row in misfits.items():
-            heights[index] += row.count("\n")
-    starts = line + np.cumsum(heights) - heights
-    misfits.pop(len(heights) - 1, None)
-    block = Cells(cells, starts[fits]).slice(0, int(fits[:-1].sum()))
-    others = [Row(int(starts[i]), _cells(row, origin.separator)) for i, row in misfits.items()]
-    return block, others, int(starts[-1])
-
-
-def _settle_misfits(origin: Origin, block: Cells, misfits: list[Row], is_final: bool) -> Cells:
-    """Keep rows that only have spare separators, skip remarks, and refuse the rest."""
-    width = block.cells.num_columns
-    kept, footer = [], []
-    for row in filter(lambda row: row.filled, misfits):
-        is_below = is_final and len(block) and row.line > block.lines[-1]
-        is_prose = not is_value(row.filled[0]) and 2 * sum(map(is_value, row.cells)) < len(
-            row.cells
-        )
-        if len(row.cells) > width and not Row(0, row.cells[width:]).filled:
-            kept.append(row)
-        elif row.filled[0].startswith("#") and is_prose:
-            origin.note("comment lines skipped")
-        elif is_below and is_prose:
-            footer.append(row.line)
-        else:
-            raise origin.error(
-                f"the other rows have {width} cells, but this has {len(row.cells)}. Give every "
-                "column a cell, even an empty one, and quote any value with a separator in it.",
-                row.line,
-            )
-    origin.note_skipped(footer, "notes")
-    if not kept:
-        return block
-    block = Cells.join([block, Cells.of_rows(kept, block.cells.column_names)])
-    order = np.argsort(block.lines)
-    return Cells(block.cells.take(order), block.lines[order])
+            rows.append(Row(found[read][0], cells, is_comment=bool(found[read][2])))
+            read = reader.line_num
+    return rows

@@ -1,5 +1,6 @@
 """The settings that settle what a file leaves open."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PositiveInt, StrictBool, ValidationInfo, field_validator
@@ -19,6 +20,14 @@ def _texts(value: Any) -> Any:
     return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _ends(value: Any) -> Any:
+    """The first and the last line, from `[10, 21]`, `10-21` or `10`."""
+    ends = re.findall(r"\d+", str(value))
+    if len(ends) not in (1, 2) or int(ends[0]) > int(ends[-1]):
+        raise ValueError(f"got {value!r}; give the first and the last line, as in 10-21.")
+    return [*ends, None] if len(ends) == 1 else ends
+
+
 Mark = Annotated[Literal["point", "comma"], BeforeValidator(_mark_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
@@ -34,6 +43,8 @@ class Dialect(Record):
     """The thousands mark, point or comma; the decimal mark is then the other."""
     header: StrictBool | PositiveInt | None = None
     """The line that holds the column names; true for the table's first, false for none."""
+    lines: Annotated[tuple[PositiveInt, PositiveInt | None], BeforeValidator(_ends)] | None = None
+    """The first and the last line of the table's rows, such as 10-21; or the first alone."""
     sheet: str | PositiveInt | None = None
     """The sheet of a workbook, by name or by number from 1."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -44,6 +55,16 @@ class Dialect(Record):
     """Values that mean "missing" besides the usual ones, such as -999."""
     categories: Texts | None = None
     """Columns to read as categories, whatever they look like."""
+    numbers: Texts | None = None
+    """Columns to read as numbers, though they look like labels."""
+
+    @property
+    def first_line(self) -> int:
+        return self.lines[0] if self.lines else 1
+
+    @property
+    def last_line(self) -> int | None:
+        return self.lines[1] if self.lines else None
 
     @property
     def decimal_mark(self) -> str | None:

@@ -1,43 +1,115 @@
-"""Named columns as the user gave them, before any of them is encoded."""
+"""Some rows of a table, from any source."""
 
-import numbers
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modelspec.core.arrays import Integers
 from modelspec.core.errors import DataError
-from modelspec.tables.spelling import canonical
+from modelspec.core.threads import in_threads
+from modelspec.tables.labels import Labels
+from modelspec.tables.objects import array_columns, as_cells, by_position, named_columns, to_arrow
+from modelspec.tables.origin import Origin, Strays, pandas_index
+from modelspec.tables.reading import Reading
+from modelspec.tables.spelling import canonical, unmarked
 
-Column = NDArray[Any]
-"""Numbers, booleans, `datetime64`, or labels as objects with None where missing."""
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from modelspec.tables.cells import Cells
+
+THREADED_CELLS = 200_000  # fewer are read in less time than it takes to hand them out
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Some rows of a table. `index` counts its rows from 0; `lines` are their lines in a file."""
+    """`index` counts the table's rows from 0, and `lines` are the numbers that its user sees.
 
-    columns: Mapping[str, Column]
+    The columns are the source's own until the frame `is_read`, and then floats or `Labels`.
+    """
+
+    columns: Mapping[str, Any]
     index: Integers
-    origin: str = "the data"
-    lines: Integers | None = None
+    lines: Integers
+    origin: Origin
+    is_read: bool = False
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getitem__(self, chosen: Any) -> "Frame":
-        columns = {name: column[chosen] for name, column in self.columns.items()}
-        lines = None if self.lines is None else self.lines[chosen]
-        return Frame(columns, self.index[chosen], self.origin, lines)
+        """The rows of a slice or a mask."""
+        columns = {name: _rows(name, column, chosen) for name, column in self.columns.items()}
+        return replace(self, columns=columns, index=self.index[chosen], lines=self.lines[chosen])
+
+    @classmethod
+    def join(cls, blocks: Sequence["Frame"]) -> "Frame":
+        """Blocks of a file, as one."""
+        import pyarrow as pa
+
+        lines = np.concatenate([block.lines for block in blocks])
+        columns = {
+            name: pa.chunked_array([c for b in blocks for c in b.columns[name].chunks], cells.type)
+            for name, cells in blocks[0].columns.items()
+        }
+        return cls(columns, np.arange(len(lines)), lines, blocks[0].origin)
 
     def place(self, row: int) -> str:
         """Where a user finds one of these rows."""
-        if self.lines is None:
-            return f"{self.origin}, row {self.index[row]}"
-        return f"{self.origin}, line {self.lines[row]}"
+        return self.origin.place(int(self.lines[row]))
+
+    def select(self, names: Iterable[str]) -> "Frame":
+        """These columns under these names, which match in any letter case."""
+        found = {name: match_name(name, self.columns) for name in names}
+        if absent := [f'"{name}"' for name, own in found.items() if own is None]:
+            raise DataError(
+                f"The model needs the column{'s' * (len(absent) > 1)} {', '.join(absent)}, which "
+                f"{self.origin.name} lacks. Its columns are: {', '.join(list(self.columns)[:30])}."
+            )
+        return replace(
+            self, columns={name: self.columns[own or name] for name, own in found.items()}
+        )
+
+    def verbatim(self) -> "pd.DataFrame":
+        """A file's cells as it has them."""
+        import pandas as pd
+        import pyarrow as pa
+
+        return pa.table(self.columns).to_pandas(types_mapper=pd.ArrowDtype)
+
+    def cells(self, name: str) -> "Cells":
+        from modelspec.tables.cells import Cells
+
+        return Cells(name, to_arrow(as_cells(self.columns[name], name)), self.lines, self.origin)
+
+    def read(self, readings: Mapping[str, Reading]) -> "Frame":
+        """These columns, with their types. One refusal names all that cannot be read."""
+        if self.is_read:
+            return self
+        frame = self.select(readings)
+        each: Any = in_threads if len(self) * len(readings) > THREADED_CELLS else map
+        columns = dict(zip(readings, each(frame._typed, readings.items()), strict=True))
+        if strays := {name: found for name, found in columns.items() if isinstance(found, Strays)}:
+            raise Strays.summed_up(strays, self.origin)
+        return Frame(columns, self.index, self.lines, self.origin, is_read=True)
+
+    def _typed(self, column: tuple[str, Reading]) -> Any:
+        name, reading = column
+        if marks := self.origin.dialect.missing_marks:
+            reading = reading.but(missing=(*reading.missing, *marks))
+        values = as_cells(self.columns[name], name)
+        is_plain = reading.kind in ("number", "boolean", "unknown") and not reading.is_category
+        if is_plain and isinstance(values, np.ndarray):
+            return unmarked(values, reading.missing)
+        from modelspec.tables.cells import Cells
+        from modelspec.tables.columns import read_column
+
+        try:
+            return read_column(Cells(name, to_arrow(values), self.lines, self.origin), reading)
+        except Strays as strays:
+            return strays
 
 
 def match_name(name: str, names: Collection[str]) -> str | None:
@@ -48,94 +120,41 @@ def match_name(name: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
-    """From a DataFrame, a dictionary of columns, a Series or an array.
+def as_frame(table: Any, names: Sequence[str] | None = None, origin: Origin | None = None) -> Frame:
+    """From a table of pandas, Arrow or Polars, a dictionary of columns, a series or an array.
 
-    An array's columns take `names`, or `x0`, `x1`, …; a 1-D array is one column.
+    Columns that have no names, or are numbered from 0, take `names` in their order.
     """
     if isinstance(table, Frame):
         return table
-    if (
-        hasattr(table, "columns") and any(isinstance(name, str) for name in table.columns)
-    ) or isinstance(table, Mapping):
-        given = [(str(name), column) for name, column in table.items()]
-    elif isinstance(getattr(table, "name", None), str):
-        given = [(table.name, table)]
-    else:
-        given = _unnamed(table, names)
-    columns = {name: as_column(values, name) for name, values in given}
+    origin = origin or Origin("X")
+    given = named_columns(table)
+    numbered = {name: column for name, column in given or () if type(name) is int}
+    if given is None:
+        given, origin.is_array = array_columns(table, names, origin.name), True
+    elif set(numbered) == set(range(len(given))):
+        in_order = [numbered[number] for number in sorted(numbered)]
+        is_part = names and all(name.isdigit() for name in names)
+        given, origin.is_array = (
+            given if is_part else by_position(in_order, names, origin.name),
+            True,
+        )
+    columns = {str(name): column for name, column in given}
     if len(columns) < len(given):
-        raise DataError("X: two columns have the same name.")
-    lengths = {len(column) for column in columns.values()}
-    if len(lengths) != 1:
-        raise DataError("X: it needs at least one column, and all of the same length.")
-    return Frame(columns, np.arange(lengths.pop()))
+        raise origin.error("two columns have the same name.")
+    if hasattr(table, "iloc"):
+        origin.index = [n for n in table.index.names if isinstance(n, str) and n not in columns]
+        columns |= {name: table.index.get_level_values(name) for name in origin.index}
+    else:
+        origin.index = pandas_index(getattr(table, "schema", None))
+    lengths = {len(column) if hasattr(column, "__len__") else -1 for column in columns.values()}
+    if len(lengths) != 1 or -1 in lengths:
+        raise origin.error("it needs at least one column, and all of the same length.")
+    index = np.arange(lengths.pop())
+    return Frame(columns, index, index, origin)
 
 
-def as_column(values: Any, name: str) -> Column:
-    if getattr(getattr(values, "dtype", None), "name", "") == "category":
-        return _labels(np.asarray(values, dtype=object))
-    if getattr(getattr(values, "dtype", None), "tz", None):
-        values = values.dt.tz_convert(None)
-    column = _as_array(values, name)
-    if column.ndim == 2 and column.shape[1] == 1:
-        column = column[:, 0]
-    if column.ndim != 1:
-        raise DataError(f"{name}: got shape {column.shape}; it must be one column.")
-    if column.dtype.kind == "m":
-        return np.asarray(column / np.timedelta64(1, "s"))
-    if column.dtype.kind == "c":
-        raise DataError(f"{name}: complex numbers are not supported.")
-    return column if column.dtype.kind in "biufM" else _from_objects(column.astype(object), name)
-
-
-def _as_array(values: Any, name: str) -> Column:
-    if hasattr(values, "nnz"):
-        raise DataError(f"{name}: a sparse matrix is not supported. Pass its `.toarray()`.")
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise DataError(f"{name}: its rows differ in length.") from None
-    # From a list of numbers and words, NumPy makes all of them words.
-    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
-
-
-def _unnamed(table: Any, names: Sequence[str] | None) -> list[tuple[str, Any]]:
-    array = _as_array(table, "X")
-    if array.ndim > 2:
-        raise DataError(f"X: got shape {array.shape}; it must be rows × inputs.")
-    if array.ndim < 2:
-        is_one_row = names is not None and 1 < len(names) == array.size
-        array = array.reshape((1, -1) if is_one_row else (-1, 1))
-    names = names or [f"x{number}" for number in range(array.shape[1])]
-    if len(names) != array.shape[1]:
-        raise DataError(
-            f"X: got {array.shape[1]} columns; the model takes {len(names)}: {', '.join(names)}."
-        )
-    return list(zip(names, array.T, strict=True))
-
-
-def _labels(objects: Column) -> Column:
-    import pandas as pd
-
-    return np.where(pd.isna(objects), np.array(None), objects)
-
-
-def _from_objects(objects: Column, name: str) -> Column:
-    import pandas as pd
-
-    labels = _labels(objects)
-    kind = pd.api.types.infer_dtype(labels)
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        return labels.astype(float)
-    if kind in ("date", "datetime", "datetime64"):
-        return np.asarray(pd.to_datetime(labels, utc=True).tz_convert(None))
-    if kind not in ("string", "boolean"):
-        row = next(
-            k for k, label in enumerate(labels) if not isinstance(label, numbers.Real | None)
-        )
-        raise DataError(
-            f'Row {row}, column "{name}": got {labels[row]!r}; a column holds numbers alone, '
-            "or text alone. Mend the value, or make the column a pandas category."
-        )
-    return labels
+def _rows(name: str, column: Any, chosen: Any) -> Any:
+    column = column if isinstance(column, Labels) else as_cells(column, name)
+    is_filter = hasattr(column, "filter") and not isinstance(chosen, slice)
+    return column.filter(chosen) if is_filter else column[chosen]

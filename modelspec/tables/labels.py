@@ -1,60 +1,86 @@
-"""Categories and booleans."""
+"""Categories: which spellings are one label."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from modelspec.tables.cells import Text, to_mask
-from modelspec.tables.spelling import canonical, tidy
+from modelspec.core.arrays import Integers
+from modelspec.tables.reading import Reading
+from modelspec.tables.spelling import TRUTHS, canonical, tidy
 
-TRUTHS = {"true": True, "false": False}
-
-
-class Booleans:
-    """A column of true and false. Yes and no stay labels, so that a classifier returns them."""
-
-    def read(self, text: Text) -> NDArray[Any]:
-        positions = pc.index_in(pc.utf8_lower(text.cells), pa.array(TRUTHS))
-        text.refuse_strays(to_mask(positions.is_valid()), "true or false")
-        return _pick(list(TRUTHS.values()), positions)
+Label = bool | int | float | str
+PADDED = re.compile(r"0\d.*|.*\.\d*[1-9]0+")  # 02134 and 1.10 would lose their zeros as numbers
+LONGEST_CODE = 2  # up to this many letters, their case may be all that tells labels apart
 
 
-@dataclass
+@dataclass(frozen=True)
 class Labels:
-    """A column of categories. Each keeps its commonest spelling, in later chunks too."""
+    """A column of categories: for each row a position among `labels`, or −1 if it has none."""
 
-    spellings: dict[str, str] = field(default_factory=dict)
+    codes: Integers
+    labels: Sequence[Label]
 
-    def learn(self, text: Text) -> dict[str, str]:
-        """The label of each distinct cell."""
-        counted = pc.value_counts(text.cells.drop_null())
-        cells, counts = (counted.field(name).to_pylist() for name in ("values", "counts"))
-        ranked = sorted(zip(cells, counts, strict=True), key=lambda pair: (-pair[1], pair[0]))
-        return {cell: self.spellings.setdefault(canonical(cell), tidy(cell)) for cell, _ in ranked}
+    def __len__(self) -> int:
+        return len(self.codes)
 
-    def read(self, text: Text) -> NDArray[Any]:
-        labels = self.learn(text)
-        if merged := next((cell for cell, label in labels.items() if tidy(cell) != label), None):
-            text.origin.note(
-                f'labels of "{text.name}" merged, as "{merged}" with "{labels[merged]}"'
-            )
-        positions = pc.index_in(text.cells, pa.array(list(labels), text.cells.type))
-        return _pick(list(labels.values()), positions)
+    def __getitem__(self, chosen: Any) -> Self:
+        return type(self)(self.codes[chosen], self.labels)
+
+    def counts(self) -> Counter[Label | None]:
+        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1).tolist()
+        return +Counter(dict(zip([None, *self.labels], sizes, strict=True)))
+
+    def positions(self, levels: Sequence[Label | None]) -> Integers:
+        """Each row's level: that of its spelling, else the only one that means the same, else −1."""
+        places: dict[str, int] = {str(v): k for k, v in enumerate(levels) if v is not None}
+        found = [places.get(str(label), -1) for label in self.labels]
+        if -1 in found:
+            alike: dict[Label, int] = {}
+            for text, place in places.items():
+                alike[meaning(text)] = -1 if meaning(text) in alike else place
+            found = [
+                place if place >= 0 else places.get(tidy(str(label)), alike.get(meaning(label), -1))
+                for place, label in zip(found, self.labels, strict=True)
+            ]
+        return np.array([*found, levels.index(None) if None in levels else -1])[self.codes]
 
 
-def find_booleans(text: Text) -> Booleans | None:
-    """A third word among many of true and false is a slip."""
-    if not all(word.lower() in TRUTHS for word in text.sample):
-        truths = sum(word.lower() in TRUTHS for word in text.sample)
-        return Booleans() if truths > 0.9 * len(text.sample) else None
-    words = set(pc.unique(pc.utf8_lower(text.cells.drop_null())).to_pylist())
-    return Booleans() if words <= set(TRUTHS) or words >= set(TRUTHS) else None
+def meaning(label: Label) -> Label:
+    """The number or the truth that a label spells, or else the key that its spellings share."""
+    if isinstance(label, str):
+        text = canonical(label).removesuffix(" 00:00:00")
+        if not re.fullmatch(r"[-+]?\d{1,100}(\.\d*)?", text):
+            return TRUTHS.get(text, text)
+        with suppress(ValueError):
+            return int(text)
+        label = float(text)
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def _pick(choices: list[Any], positions: pa.ChunkedArray) -> NDArray[Any]:
-    picks = np.asarray(positions.fill_null(len(choices)))
-    return np.asarray(np.array([*choices, None], dtype=object)[picks])
+def find_levels(
+    counts: Mapping[Label | None, int], reading: Reading
+) -> tuple[list[Label | None], list[str]]:
+    """A category's levels in order, each in its commonest spelling; and a remark on spellings."""
+    ranked = sorted((k for k in counts if k is not None), key=lambda k: (-counts[k], str(k)))
+    gap: list[Label | None] = [None] * (None in counts)
+    texts, values = [label for label in ranked if isinstance(label, str)], set(map(meaning, ranked))
+    are_values = not any(isinstance(v, str) for v in values) and not any(
+        map(PADDED.fullmatch, texts)
+    )
+    if are_values and not (texts and reading.kind == "text"):
+        return [*sorted(values), *gap], []
+    spellings: dict[str, list[str]] = {}
+    for text in dict.fromkeys(tidy(str(label)) for label in ranked):
+        spellings.setdefault(canonical(text), []).append(text)
+    twins = [f'"{same[1]}" and "{same[0]}"' for same in spellings.values() if same[1:]][:1]
+    # In genotypes such as AA, Aa and aa, or AaBb and aabb, the case is the label.
+    if reading.is_firm or len(spellings) == 1 or max(map(len, spellings)) <= LONGEST_CODE:
+        levels = [text for same in spellings.values() for text in same]
+        return [*sorted(levels), *gap], [f"{pair} are kept apart" for pair in twins]
+    levels = [same[0] for same in spellings.values()]
+    return [*sorted(levels), *gap], [f"{pair} are one label" for pair in twins]

@@ -1,223 +1,220 @@
-"""Where a table stands among titles, comments and units, judged from its first rows."""
+"""Where a table stands among titles, comments, units and totals.
+
+The table is the run of equally long rows that holds most values, and its header is the row above
+that names most of what the user mentioned. Nothing here knows any program's format.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import accumulate, count, groupby
 
-from modelspec.tables.cells import Origin
-from modelspec.tables.dates import DATE_OR_CLOCK
-from modelspec.tables.numbers import CURRENCY, quantity
+from modelspec.tables.dates import CLOCK, DATE, DURATION
+from modelspec.tables.numbers import CURRENCY, NO_QUANTITY, QUANTITY, proven_decimal
+from modelspec.tables.origin import Origin
 from modelspec.tables.spelling import MISSING_VALUES, canonical, count_mentions, tidy
 
-HEAD_ROWS = 200
+HEAD_ROWS = 1_000  # longer than the preamble of any instrument
 HEAD_CELLS = 20_000
-SURE_UNIT = re.compile(rf"\(.*\)|\[.*\]|{CURRENCY}|%|°[CF]?|[kcmµ]?[gms]")
+RUNS_TRIED = 5
+VALUE = re.compile(f"(?!(?:{NO_QUANTITY})$)(?:{QUANTITY}|{DATE}|{CLOCK}|{DURATION})")
+SURE_UNIT = re.compile(rf"\(.*\)|\[.*\]|{CURRENCY}|%|°[CF]?|[kcmµ]?[gms]|-+")
+TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average)\s*:?")
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
     line: int
     cells: list[str]
+    is_comment: bool = False
 
-    @property
-    def filled(self) -> list[str]:
-        return [cell.strip() for cell in self.cells if cell.strip()]
+    @cached_property
+    def filled(self) -> dict[int, str]:
+        return {place: cell.strip() for place, cell in enumerate(self.cells) if cell.strip()}
+
+    @cached_property
+    def values(self) -> set[int]:
+        """The places of numbers, dates and times."""
+        return {place for place, cell in self.filled.items() if VALUE.fullmatch(cell)}
 
 
-def is_value(cell: str) -> bool:
-    """Whether a cell holds a number, a date or a time, and so hardly a column's name."""
-    return bool(quantity(cell.strip()) or DATE_OR_CLOCK.fullmatch(cell.strip()))
+def layouts(origin: Origin, rows: Sequence[Row], separator: str = "") -> list["Layout"]:
+    """The likeliest readings of the first rows. `separator` is empty for a sheet."""
+    first = origin.dialect.first_line
+    sizes = accumulate(len(row.cells) * (row.line >= first) for row in rows)
+    rows = [r for r, n in zip(rows, sizes, strict=True) if n <= max(HEAD_CELLS, 9 * len(r.cells))]
+    data = [row for row in rows if row.filled and not row.is_comment and row.line >= first]
+    runs = [list(run) for width, run in groupby(data, lambda r: r.values and len(r.cells)) if width]
+    runs.sort(key=lambda run: -sum(len(row.values) for row in run))
+    if data and not runs:  # a table of words alone starts at its first full row
+        width = Counter(len(row.cells) for row in reversed(data)).most_common(1)[0][0]
+        full = [row for row in data if len(row.cells) == width]
+        runs = [[max(full, key=lambda row: min(len(row.filled), max(2, width - 1)))]]
+    return [Layout(origin, rows, data, run, separator) for run in runs[:RUNS_TRIED]]
 
 
 @dataclass
 class Layout:
-    """One reading of a file's first rows, none of them empty.
-
-    `comments` are rows that stood behind a "#", where NumPy and gnuplot put the header.
-    """
+    """`data` are those of the `rows` that may belong to the table."""
 
     origin: Origin
     rows: Sequence[Row]
-    comments: Sequence[Row] = ()
-
-    @cached_property
-    def width(self) -> int:
-        """The usual number of cells in a row. Rows without a value are likely prose."""
-        rows = [row for row in self.rows if any(map(is_value, row.cells))] or self.rows
-        counts = Counter(len(row.cells) for row in rows)
-        overall = Counter(len(row.cells) for row in self.rows)
-        return max(counts, key=lambda width: (counts[width], overall[width], width))
-
-    @cached_property
-    def header(self) -> Row | None:
-        declared = self.origin.dialect.header
-        if declared is False:
-            return None
-        if declared is not None and declared is not True:
-            return next((row for row in (*self.rows, *self.comments) if row.line == declared), None)
-        top = [row for row in self.rows if row.line <= self._first_data.line and self._spans(row)]
-        above = [row for row in self.comments if row.line < self._first_data.line]
-        commented = [row for row in above if len(row.cells) == self.width]
-        named = [row for row in top if self._mentions(row) or self._holds_names(row)]
-        named += [row for row in commented if self._mentions(row)]
-        if named:
-            return max(named, key=self._claim)
-        if declared:
-            return max(top, key=lambda row: len(row.filled), default=None)
-        if commented and commented[-1] is above[-1] and not self._expects_no_header:
-            return commented[-1] if self._holds_names(commented[-1]) else None
-        return None
-
-    @cached_property
-    def body(self) -> list[Row]:
-        if not self.header:
-            first = next(row for row in self.rows if row is self._first_data or self._opens(row))
-            return [row for row in self.rows if row.line >= first.line]
-        below = [row for row in self.rows if row.line > self.header.line]
-        return below[1:] if len(below) > 1 and self._holds_units(below[0], below[1:]) else below
+    data: Sequence[Row]
+    run: Sequence[Row]
+    separator: str
 
     @property
     def merit(self) -> tuple[float, ...]:
         """How much this looks like the table that the user means. Higher is better."""
-        regular = [row for row in self.body if len(row.cells) == self.width]
-        cells = [cell for row in regular for cell in row.filled]
-        names_every_column = self.header is not None and len(self.header.cells) == self.width > 1
-        return (
-            self._mentions(self.header) if self.header else 0,
-            self.width > 1 and len(regular) >= 0.6 * len(self.body),
-            names_every_column and bool(self._value_columns),
-            sum(map(is_value, cells)) / max(sum(len(row.filled) for row in self.body), 1),
-            self.width > 1,
-        )
+        values, header = sum(len(row.values) for row in self.run), self.header
+        mentions = count_mentions(self.origin.mentions, header.cells if header else [])
+        is_named = bool(header and self._names(header) and values)
+        return mentions, is_named, len(self.run[0].cells) > 1, values
 
-    def adopt(self) -> list[str]:
-        """Note what this layout skips and assumes, and give the header's cell for each column."""
-        origin, header = self.origin, self.header
-        if not header and origin.dialect.header:
+    @cached_property
+    def header(self) -> Row | None:
+        declared = self.origin.dialect.header
+        if declared is not None and declared is not True:
+            return next((row for row in self.rows if declared and row.line == declared), None)
+        # Of a header that is repeated, the first counts.
+        above = {tuple(r.cells): r for r in reversed(self.rows) if r.line <= self.run[0].line}
+        best = max(above.values(), key=self._claim)
+        return best if any(self._claim(best)[:2]) else self.run[0] if declared else None
+
+    def adopt(self) -> tuple[list[str | None], int, int]:
+        """The columns' names (None for an empty one), the cells in a row, and the first line."""
+        origin, header, width = self.origin, self.header, len(self.run[0].cells)
+        origin.check_width(width)
+        if origin.dialect.header and not header:
             raise origin.error(f"data.header={origin.dialect.header} points at no row of names.")
-        if not self.body:
-            raise origin.error("the table has column names but no rows.")
-        start = (header or self.body[0]).line
-        above = [row.line for row in (*self.rows, *self.comments) if row.line < start]
-        origin.note_skipped(above, "a title or comments")
-        between = [row.line for row in self.rows if start < row.line < self.body[0].line]
-        origin.note_skipped(between, "units")
-        if not header:
-            self._refuse_misfit_header(start)
+        if header is None:
             origin.note("no header, so the columns are x0, x1, …")
-            return [f"x{position}" for position in range(self.width)]
-        if self._lacks_corner(header):
-            return ["", *header.cells]
-        if not self._spans(header):
-            raise self._misfit(header)
-        return (header.cells + [""] * self.width)[: self.width]
+            top = next(r for r in self.data if r is self.run[0] or self._is_like_the_run(r))
+            names, taken = [f"x{place}" for place in range(width)], [top.line - 1]
+        elif names := self._names(header):
+            top, taken = header, [header.line, *self._units(header)]
+        else:
+            raise origin.error(
+                f"the header has {len(header.cells)} names, but the rows have {width} cells. Quote "
+                "any value that holds the separator, or set data.separator or data.header.",
+                header.line,
+            )
+        above = [row.line for row in self.rows if row.filled and row.line < top.line]
+        origin.note_skipped(above, "a title or comments")
+        origin.note_skipped(taken[1:], "units")
+        last = max(*taken, origin.dialect.first_line - 1)
+        if not (body := [row for row in self.rows if row.line > last and not row.is_comment]):
+            raise origin.error("the table has column names but no rows.")
+        columns = ([r.filled[j] for r in body if j in r.values] for j in self._value_columns)
+        origin.decimals = frozenset(filter(None, map(proven_decimal, columns)))
+        return self._distinct(names, body), min(width, len(names)), body[0].line
+
+    def end(self, last_rows: Iterable[Row], width: int) -> int | None:
+        """The last line of data, if notes or totals follow it. The rows come from the end up."""
+        footer: list[int] = []
+        for row in (row for row in last_rows if row.filled and not row.is_comment):
+            place, label = next(iter(row.filled.items()))
+            is_new = not any(label in r.cells for r in self.data if r.line < row.line)
+            is_misplaced = place in self._value_columns
+            if len(row.cells) != width:
+                is_note = is_misplaced or 2 * len(row.values) < len(row.cells)
+            else:
+                is_alone = len(row.filled) == 1 < width and " " in label
+                is_note = bool(TOTAL.fullmatch(label) or is_alone) and is_new
+                is_note &= is_misplaced or not self.origin.keeps_rows
+            if not (is_note and self._is_word(label) and row.line > self.run[0].line):
+                break
+            footer.append(row.line)
+        self.origin.note_skipped(footer, "totals or notes")
+        return row.line if footer else None
+
+    @cached_property
+    def _value_columns(self) -> set[int]:
+        """The columns that hold mostly values. The run's first row may be the header."""
+        rows, votes = self.run[len(self.run) > 1 :], Counter[int]()
+        for row in rows:
+            votes.update(row.values)
+            votes.subtract(j for j in row.filled.keys() - row.values if self._is_word(row.cells[j]))
+        return {place for row in rows for place in row.values if votes[place] >= 0}
 
     def _claim(self, row: Row) -> tuple[float, ...]:
         """How much a row looks like the header. Titles and names of groups leave cells empty."""
-        words = {cell for cell in row.filled if not is_value(cell)}
-        # An empty line parts details of an export from the table; units follow the names.
-        empty_lines_above = row.line - sum(other.line < row.line for other in self.rows)
-        return self._mentions(row), len(words), empty_lines_above, -row.line
-
-    @property
-    def _expects_no_header(self) -> bool:
+        names = self._names(row)[: len(self.run[0].cells)]
+        words = set(filter(self._is_word, names))
+        holds_names = bool(self._words(names) if self._value_columns else names)
+        is_title = len(row.filled) == 1 and len(self.run[0].filled) > 2
+        # A comment is the header only just above the rows, and unless the user expects none.
         by_position = any(re.search(r"\bx\d+\b", mention) for mention in self.origin.mentions)
-        return by_position or self.origin.dialect.header is False
-
-    def _refuse_misfit_header(self, start: int) -> None:
-        """Names that are too few or too many are a fault, and must not pass for a title."""
-        for row in () if self._expects_no_header else self.rows:
-            is_list = len(row.filled) > 1 and self.origin.separator not in ("", " ")
-            if row.line < start and (self._mentions(row) or (is_list and row.line == start - 1)):
-                raise self._misfit(row)
-
-    def _misfit(self, header: Row) -> Exception:
-        return self.origin.error(
-            f"the header has {len(header.cells)} names, but the rows have {self.width} cells. "
-            "Quote any value that holds the separator, or set data.separator or data.header.",
-            header.line,
+        is_remark = row.is_comment and (by_position or row.line < self.run[0].line - 1)
+        # Of the block of words that is nearest to the rows, the first: units follow the names.
+        block = row.line - sum(
+            r.line < row.line and r.filled and not r.values or 0 for r in self.rows
         )
+        is_header = holds_names and not (is_title or is_remark)
+        mentions = count_mentions(self.origin.mentions, row.cells)
+        return mentions, is_header, not row.is_comment, len(words), block, -row.line
 
-    @cached_property
-    def _regular(self) -> list[Row]:
-        return [row for row in self.rows if len(row.cells) == self.width]
+    def _names(self, row: Row) -> list[str]:
+        """The row's cell for each column, or none if it cannot be the run's header."""
+        cells, lacking = row.cells, len(self.run[0].cells) - len(row.cells)
+        if lacking == -1 and self.separator == " " and cells[0].endswith(":"):
+            return cells[1:]
+        if lacking <= 0:  # spare names have empty columns, unless a name holds the separator
+            is_split = self.separator == " " or any(cell.startswith(" ") for cell in cells)
+            return [] if is_split and max(row.filled, default=0) >= len(cells) + lacking else cells
+        if all(max(other.filled) < len(cells) for other in self.run):
+            return cells + [""] * lacking
+        if max(self._value_columns, default=0) < len(cells) > 1 and any(
+            other.values and len(other.cells) == len(cells) for other in self.data
+        ):
+            return cells  # the longer rows end in remarks
+        # Row names have no cell in the header, but an unquoted decimal comma looks the same.
+        first = [other.cells[0] for other in self.run]
+        are_names = "".join(first).isdigit() or 0 not in self._value_columns
+        is_split = self.separator == "," and "".join(self.run[0].cells[-2:]).isdigit()
+        is_corner = lacking == 1 < len(cells) and len(set(first)) == len(first) and are_names
+        return ["", *cells] if is_corner and not is_split and row is self.data[0] else []
 
-    @cached_property
-    def _value_columns(self) -> list[int]:
-        """The columns that hold mostly values, judged below any title."""
-        lower = self._regular[len(self._regular) // 3 :]
-        return [
-            position
-            for position in range(self.width)
-            if 0
-            < sum(is_value(row.cells[position]) for row in lower)
-            >= sum(self._is_word(row.cells[position]) for row in lower)
-        ]
+    def _units(self, header: Row) -> list[int]:
+        """The lines of words under the header. One bare word among numbers is a stray instead."""
+        lines = []
+        for row in (row for row in self.data if row.line > header.line and self._value_columns):
+            words = self._words(row.cells)
+            are_units = len(words) > 1 or any(map(SURE_UNIT.fullmatch, words))
+            if row.values or not are_units or any(words[0] in r.cells for r in self.run):
+                break
+            lines.append(row.line)
+        return lines
 
-    @cached_property
-    def _first_data(self) -> Row:
-        """The first row that is surely data; in a table of words alone, the first full one."""
-        fullest = max(len(row.filled) for row in self._regular)
-        if not self._value_columns:
-            return next(row for row in self._regular if len(row.filled) >= fullest - (fullest > 2))
-        rows = (row for row in self._regular if self._opens(row) and not self._words(row))
-        return next((row for row in rows if 2 * len(row.filled) > fullest), self._regular[-1])
+    def _distinct(self, header: list[str], body: list[Row]) -> list[str | None]:
+        """A name of its own for each column. That of row names is ""."""
+        written, names = Counter(map(tidy, header)), dict[str | int, None]()
+        for place, name in enumerate(map(tidy, header)):
+            if not name:
+                cells = [row.filled[place] for row in body if place in row.filled]
+                is_index = not place and (0 not in self._value_columns or "".join(cells).isdigit())
+                if not cells or is_index:
+                    names[name if cells else place] = None
+                    continue
+            elif written[name] > 1 and count_mentions(self.origin.mentions, [name]):
+                raise self.origin.error(f'{written[name]} columns are named "{name}". Rename them.')
+            if not name or name in names:
+                options = (f"{name or f'x{place}'}_{n}".removesuffix("_1") for n in count(1))
+                name = next(new for new in options if new not in names and new not in written)
+                self.origin.note(f'column {place + 1} is called "{name}"')
+            names[name] = None
+        return [name if isinstance(name, str) else None for name in names]
 
-    def _opens(self, row: Row) -> bool:
-        cells = row.cells
-        return len(cells) == self.width and any(is_value(cells[j]) for j in self._value_columns)
+    def _is_like_the_run(self, row: Row) -> bool:
+        return len(row.cells) == len(self.run[0].cells) and bool(row.values & self._value_columns)
 
     def _is_word(self, cell: str) -> bool:
-        marks = map(canonical, self.origin.dialect.missing_marks or ())
-        return not (is_value(cell) or canonical(cell) in MISSING_VALUES or canonical(cell) in marks)
+        marks = MISSING_VALUES.union(map(canonical, self.origin.dialect.missing_marks or ()))
+        return not (VALUE.fullmatch(cell.strip()) or canonical(cell) in marks)
 
-    def _words(self, row: Row) -> list[str]:
-        """The words that a row has where the others have values."""
-        cells = [""] * self._lacks_corner(row) + row.cells + [""] * self.width
-        return [cells[j] for j in self._value_columns if self._is_word(cells[j])]
-
-    def _mentions(self, row: Row) -> float:
-        return count_mentions(self.origin.mentions, row.cells)
-
-    def _holds_names(self, row: Row) -> bool:
-        if len(row.filled) == 1 and len(self._first_data.filled) > 2:
-            return False
-        counts_columns = row.filled == [str(j) for j in range(len(row.filled))]
-        is_from_pandas = counts_columns and not row.cells[0].strip()
-        return not self._value_columns or bool(self._words(row)) or is_from_pandas
-
-    def _holds_units(self, row: Row, below: list[Row]) -> bool:
-        """One bare word in a column of numbers is a stray, which must be reported."""
-        words = self._words(row)
-        if not words or any(map(is_value, row.cells)):
-            return False
-        later = {cell for other in below for cell in other.filled if self._is_word(cell)}
-        return (len(words) > 1 or bool(SURE_UNIT.fullmatch(words[0].strip()))) and later.isdisjoint(
-            row.filled
-        )
-
-    def _spans(self, row: Row) -> bool:
-        """Whether a row could name every column, give or take separators at the end."""
-        if len(row.cells) >= self.width:
-            return not any(map(tidy, row.cells[self.width :]))
-        unnamed = (cell for other in self._regular for cell in other.cells[len(row.cells) :])
-        return not any(map(tidy, unnamed)) or self._lacks_corner(row)
-
-    def _lacks_corner(self, row: Row) -> bool:
-        """R's write.table gives the column of row names no cell in the header."""
-        if not len(row.cells) == self.width - 1 > 1 or row is not self.rows[0]:
-            return False
-        names, *_, last_but_one, last = zip(*(other.cells for other in self._regular), strict=True)
-        are_names = all(map(str.isdigit, names)) or not all(map(is_value, names))
-        # An unquoted decimal comma also makes one cell too many.
-        may_be_split = self.origin.separator == "," and "".join(last_but_one + last).isdigit()
-        return are_names and len(set(names)) == len(names) and any(last) and not may_be_split
-
-
-def head(rows: Sequence[Row]) -> list[Row]:
-    """As many of the first filled rows as it takes to judge a layout."""
-    filled = [row for row in rows[:HEAD_ROWS] if row.filled]
-    widest = max((len(row.cells) for row in filled), default=1)
-    return filled[: max(20, HEAD_CELLS // widest)]
+    def _words(self, cells: list[str]) -> list[str]:
+        """The words that stand where the run has values."""
+        placed = (cell for place, cell in enumerate(cells) if place in self._value_columns)
+        return [cell.strip() for cell in placed if self._is_word(cell)]

@@ -1,7 +1,7 @@
 """Tables in a Parquet file, or in a folder of them."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,15 +13,19 @@ from pyarrow import dataset
 from pyarrow.parquet import FileMetaData, ParquetFile, read_metadata
 
 from modelspec.core.errors import DataError
-from modelspec.tables.cells import Cells, Origin
+from modelspec.core.limits import require_memory
+from modelspec.tables.frames import Frame
+from modelspec.tables.origin import Origin, pandas_index
 
 SUFFIXES = (".parquet", ".parq", ".pq")
+LOGS = ("_delta_log", ".hoodie", "metadata/version-hint.text")  # they say which files are current
 BLOCK_CELLS = 1 << 20
-PIECE_ROWS = 50_000
+PART_ROWS = 50_000
+MEMORY_PER_CELL = 16
 
 
 @dataclass(frozen=True)
-class Piece:
+class Part:
     """Consecutive row groups of one file, which any process that sees the file can read.
 
     `schema` has the columns to read, and `partition` the values that folders' names give to some.
@@ -34,18 +38,19 @@ class Piece:
     partition: dict[str, Any]
     schema: pa.Schema
     block_rows: int
+    origin: Origin
 
     def __len__(self) -> int:
         """The number of blocks."""
         return -(-len(self.lines) // self.block_rows)
 
-    def __iter__(self) -> Iterator[Cells]:
+    def __iter__(self) -> Iterator[Frame]:
         try:
             yield from self._blocks()
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{self.path}: the Parquet data cannot be read: {error}") from None
 
-    def _blocks(self) -> Iterator[Cells]:
+    def _blocks(self) -> Iterator[Frame]:
         status, start = Path(self.path).stat(), self.lines.start
         if status.st_size != self.file_size:
             raise DataError(f"{self.path}: the file has changed since it was first read.")
@@ -54,75 +59,69 @@ class Piece:
         with ParquetFile(self.path, metadata=footer, pre_buffer=False, buffer_size=1 << 16) as file:
             stored = [name for name in self.schema.names if name in file.schema_arrow.names]
             for batch in file.iter_batches(self.block_rows, self.groups, stored, use_threads=False):
-                cells = dict(zip(batch.schema.names, batch.columns, strict=True))
-                for name in set(self.schema.names) - set(stored):
-                    cells[name] = pa.repeat(self.partition[name], len(batch))
-                table = pa.table({name: cells[name] for name in self.schema.names})
-                yield Cells(table.cast(self.schema), np.arange(start, start + len(batch)))
-                start += len(batch)
-
-
-def read_parquet(origin: Origin) -> Iterator[tuple[list[str], Cells]]:
-    """The columns' names, with each block of rows."""
-    for piece in find_pieces(origin):
-        header = header_of(piece.schema)
-        yield from ((header, block) for block in piece)
-
-
-def header_of(schema: pa.Schema) -> list[str]:
-    """Unnamed, an index is judged by its values, as it is in a text file."""
-    return ["" if name == "__index_level_0__" else name for name in schema.names]
-
-
-def find_pieces(origin: Origin) -> list[Piece]:
-    """All the rows and columns, from the files' footers alone."""
-    origin.row_word = "row"
-    pieces, start = [], 1
-    with _open(origin) as files:
-        schema = files.schema
-        block_rows = max(1, BLOCK_CELLS // max(1, len(schema)))
-        for part in files.get_fragments():
-            partition = dataset.get_partition_keys(part.partition_expression)
-            with ParquetFile(part.path) as file:
-                if {*file.schema_arrow.names, *partition} != set(schema.names):
-                    raise origin.error(f"{part.path} has other columns than {files.files[0]}.")
-                size = Path(part.path).stat().st_size
-                for groups, rows in _runs(file.metadata):
-                    lines, start = range(start, start + rows), start + rows
-                    pieces.append(
-                        Piece(part.path, size, groups, lines, partition, schema, block_rows)
+                columns, lines = {}, np.arange(start, start := start + len(batch))
+                for name, kind in zip(self.schema.names, self.schema.types, strict=True):
+                    cells = (
+                        batch[name]
+                        if name in stored
+                        else pa.repeat(self.partition.get(name), len(batch))
                     )
-    return pieces
+                    columns[name] = pa.chunked_array([cells.cast(kind, safe=False)])
+                yield Frame(columns, lines - 1, lines, self.origin)
 
 
-def count_cells(origin: Origin) -> int:
-    with _open(origin) as files:
-        return int(files.count_rows() * len(files.schema))
+def read_parquet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
+    parts = find_parts(path, origin)
+    size = MEMORY_PER_CELL * count_cells(parts) * is_whole
+    require_memory(size, f"Reading {path.name}", "Use engine=stream, which reads it in blocks.")
+    return (block for part in parts for block in part)
 
 
-@contextmanager
-def _open(origin: Origin) -> Iterator[dataset.Dataset]:
-    folder = origin.path
-    paths = (
-        [folder]
-        if folder.is_file()
-        else [
-            path
-            for path in sorted(folder.rglob("*"))
-            if path.is_file() and path.suffix.lower() in SUFFIXES and path.name[0] not in "._"
-        ]
-    )
-    if not paths:
-        raise origin.error("this is a folder with no Parquet files. Name the table's file.")
+def find_parts(path: Path, origin: Origin) -> list[Part]:
+    """All the rows and columns, from the files' footers alone."""
+    parts, start = [], 1
     try:
-        yield dataset.dataset(
-            list(map(str, paths)),
-            format="parquet",
-            partitioning="hive" if folder.is_dir() else None,
-            partition_base_dir=str(folder),
-        )
+        files = _files(path, origin)
+        keys = dict.fromkeys(re.findall("([^/]+)=[^/]*/", " /".join(files.values())), pa.string())
+        hive = dataset.HivePartitioning(pa.schema(keys))
+        schemas = [ParquetFile(file).schema_arrow for file in files]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        if max(map(len, schemas)) < len(schema):
+            raise origin.error("its files have different columns, and none has them all.")
+        origin.index = pandas_index(schemas[0])
+        schema = pa.schema([*schema, *(key for key in hive.schema if key.name not in schema.names)])
+        origin.check_width(len(schema))
+        for file, within in files.items():
+            partition = dataset.get_partition_keys(hive.parse(within))
+            size, block_rows = Path(file).stat().st_size, BLOCK_CELLS // max(1, len(schema))
+            for groups, rows in _runs(read_metadata(file)):
+                lines, start = range(start, start + rows), start + rows
+                parts.append(Part(file, size, groups, lines, partition, schema, block_rows, origin))
     except (pa.ArrowException, OSError) as error:
         raise origin.error(f"the Parquet data cannot be read: {error}") from None
+    if not parts:
+        raise origin.error("the table has column names but no rows.")
+    return parts
+
+
+def count_cells(parts: list[Part]) -> int:
+    return sum(len(part.lines) * len(part.schema) for part in parts)
+
+
+def _files(path: Path, origin: Origin) -> dict[str, str]:
+    """Each file of data, with its path within the folder."""
+    if log := next((name for name in LOGS if (path / name).exists()), None):
+        raise origin.error(f"only its {log} knows which rows are current. Export it to Parquet.")
+    files = {}
+    for file in map(Path, dataset.dataset(path.resolve(), pa.schema([]), "parquet").files):
+        with file.open("rb") as stream:
+            if file.suffix.lower() in SUFFIXES or stream.read(4) == b"PAR1":
+                files[str(file)] = file.relative_to(path.resolve()).as_posix()
+            else:
+                origin.note("files that are not Parquet are skipped")
+    if not files:
+        raise origin.error("this is a folder with no Parquet files. Name the table's file.")
+    return files
 
 
 def _runs(footer: FileMetaData) -> Iterator[tuple[range, int]]:
@@ -130,12 +129,12 @@ def _runs(footer: FileMetaData) -> Iterator[tuple[range, int]]:
     first, rows = 0, 0
     for group in range(footer.num_row_groups):
         rows += footer.row_group(group).num_rows
-        if rows >= PIECE_ROWS or (rows and group == footer.num_row_groups - 1):
+        if rows >= PART_ROWS or (rows and group == footer.num_row_groups - 1):
             yield range(first, group + 1), rows
             first, rows = group + 1, 0
 
 
 @lru_cache(maxsize=2)
 def _footer(path: str, *version: int) -> FileMetaData:
-    """A footer lists every row group, so each piece of a file must not parse it again."""
+    """A footer lists every row group, so each part of a file must not parse it again."""
     return read_metadata(path)

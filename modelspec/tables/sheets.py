@@ -1,83 +1,136 @@
 """Tables in workbooks."""
 
+import re
+import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import timedelta
+from decimal import Decimal
+from itertools import islice, product
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from modelspec.core.errors import suggestion
-from modelspec.tables.cells import Cells, Origin
-from modelspec.tables.layout import Layout, Row, head
-from modelspec.tables.margins import without_footer
-from modelspec.tables.spelling import MISSING_VALUES, canonical
+from modelspec.core.limits import require_memory
+from modelspec.tables.frames import Frame, match_name
+from modelspec.tables.layout import HEAD_ROWS, Row, layouts
+from modelspec.tables.origin import Origin
 
-SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MEMORY_PER_CELL = 200  # as an object, as text and as a typed value
+MEMORY_PER_BYTE = 6  # of unpacked XML, in which a cell takes about 35
+PERCENT_FORMAT = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
+
+Grid = list[list[Any]]
 
 
-def read_sheet(origin: Origin) -> Iterator[tuple[list[str], Cells]]:
-    """The header's cells, with all the rows."""
-    origin.row_word = "row"
-    grids = _load(origin)
-    texts = {name: _rows(grid) for name, grid in grids.items()}
-    layouts = {name: Layout(origin, head(rows)) for name, rows in texts.items() if rows}
-    if not layouts:
+def read_sheet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
+    try:
+        grids = _grids(path, origin)
+    except (CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise origin.error(f"the workbook cannot be read: {error}.") from None
+    first, last = origin.dialect.first_line, origin.dialect.last_line
+    heads = {name: list(islice(_rows(g[:last]), first + HEAD_ROWS)) for name, g in grids.items()}
+    found = {name: layouts(origin, head) for name, head in heads.items()}
+    best = {name: max(some, key=lambda one: one.merit) for name, some in found.items() if some}
+    if not best:
         raise origin.error("the sheet is empty.")
     # Of the sheets that have the user's columns, the first that holds a table.
-    chosen = max(layouts, key=lambda name: (layouts[name].merit[:2], bool(layouts[name].body)))
-    if len(layouts) > 1:
-        origin.note(f'sheet "{chosen}" of {len(layouts)} (data.sheet chooses another)')
-    layout = layouts[chosen]
-    header = layout.adopt()
-    body = [row for row in texts[chosen] if row.line >= layout.body[0].line]
-    names = [str(position) for position in range(layout.width)]
-    block = without_footer(origin, Cells.of_rows(body, names))
-    stored = zip(*(grids[chosen][line - 1] for line in block.lines), strict=True)
-    columns = [_typed(*pair) for pair in zip(stored, block.cells.columns, strict=True)]
-    yield header, Cells(pa.table(columns, names=names), block.lines)
+    chosen = max(best, key=lambda name: best[name].merit[:3])
+    if len(best) > 1:
+        origin.note(f'sheet "{chosen}" of {len(best)} (data.sheet chooses another)')
+    grid, (names, width, start) = grids[chosen], best[chosen].adopt()
+    rows = [row for row in _rows(grid[:last]) if row.line >= start]
+    end = last or best[chosen].end(reversed(rows), width) or len(grid)
+    rows = [row for row in rows if row.line <= end and (origin.keeps_rows or any(row.cells))]
+    columns = {
+        name: _column([grid[row.line - 1][place] for row in rows], [r.cells[place] for r in rows])
+        for place, name in enumerate(names)
+        if name is not None
+    }
+    yield Frame(columns, np.arange(len(rows)), np.array([row.line for row in rows]), origin)
 
 
-def _load(origin: Origin) -> dict[str, list[list[Any]]]:
-    """The cells of each sheet that may be meant, from its first row and first filled column."""
-    grids: dict[str, list[list[Any]]] = {}
-    try:
-        with origin.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            for name in _candidates(origin, book.sheet_names):
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                top, _ = sheet.start or (0, 0)
-                grids[name] = [[] for _ in range(top)] + sheet.to_python()
-    except (CalamineError, OSError) as error:
-        raise origin.error(f"the workbook cannot be read: {error}.") from None
+def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
+    """The cells of each sheet that may be meant, as the sheet shows them."""
+    has_percents, grids, advice = False, {}, (f"Reading {path.name}", "Save the sheet as CSV.")
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            origin.check_unpacked(size := sum(item.file_size for item in archive.infolist()))
+            require_memory(MEMORY_PER_BYTE * size, *advice)
+            styles = "xl/styles.xml" in archive.namelist() and archive.read("xl/styles.xml")
+            has_percents = bool(styles and PERCENT_FORMAT.search(styles))
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        for name in _candidates(origin, book):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+            bottom, right = sheet.end or (0, 0)
+            require_memory(MEMORY_PER_CELL * (bottom + 1) * (right + 1), *advice)
+            grid = grids[name] = sheet.to_python(skip_empty_area=False)
+            if has_percents:
+                _show_percents(grid, path, name)
+            for (top, left), (low, far) in (
+                sheet.merged_cell_ranges if path.suffix.lower() != ".ods" else ()
+            ):
+                is_title = (
+                    top > bottom
+                    or left > right
+                    or (top == low and isinstance(grid[top][left], str))
+                )
+                for row, place in (
+                    product(range(top, min(low, bottom) + 1), range(left, min(far, right) + 1))
+                    if not is_title
+                    else ()
+                ):
+                    grid[row][place] = grid[top][left]
     return grids
 
 
-def _candidates(origin: Origin, names: list[str]) -> list[str]:
-    wanted = origin.dialect.sheet
+def _candidates(origin: Origin, book: CalamineWorkbook) -> list[str]:
+    wanted, names = origin.dialect.sheet, book.sheet_names
+    visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
     if wanted is None:
-        return names
-    if named := [name for name in names if canonical(name) == canonical(str(wanted))]:
-        return named
-    if isinstance(wanted, int) and wanted <= len(names):
-        return [names[wanted - 1]]
+        return visible
+    if named := match_name(str(wanted), names):
+        return [named]
+    if isinstance(wanted, int) and wanted <= len(visible):
+        return [visible[wanted - 1]]
     raise origin.error(f'data.sheet: no sheet "{wanted}". {suggestion(str(wanted), names)}')
 
 
-def _rows(grid: list[list[Any]]) -> list[Row]:
-    rows = (Row(line, [_text(value) for value in values]) for line, values in enumerate(grid, 1))
-    return [row for row in rows if row.filled]
+def _show_percents(grid: Grid, path: Path, name: str) -> None:
+    """Calamine knows no formats, and openpyxl is too slow for workbooks that have none of these."""
+    from openpyxl import load_workbook
+
+    with path.open("rb") as file, closing(load_workbook(file, True, data_only=True)) as book:
+        book[name].reset_dimensions()
+        for cell in (cell for row in book[name].iter_rows() for cell in row):
+            # A sign in quotes, or after a backslash, is mere text.
+            if type(cell.value) in (int, float) and "%" in re.sub(
+                r'".*?"|\\.', "", cell.number_format
+            ):
+                grid[cell.row - 1][cell.column - 1] = (
+                    f"{_text(float(Decimal(str(cell.value)) * 100))}%"
+                )
+
+
+def _rows(grid: Grid) -> Iterator[Row]:
+    return (Row(line, list(map(_text, values))) for line, values in enumerate(grid, 1))
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, timedelta):
-        value = value / timedelta(hours=1)
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(pd.Timedelta(value) if isinstance(value, timedelta) else value).strip()
+    # With a fourth decimal, 1.234 cannot pass for a thousand.
+    text = repr(value).removesuffix(".0")
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
 
 
-def _typed(values: tuple[Any, ...], texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers that the sheet stores as numbers stay so: no decimal mark is in doubt."""
-    numbers = [value if type(value) in (int, float) else None for value in values]
-    others = {str(v) for v, number in zip(values, numbers, strict=True) if number is None}
-    if set(numbers) == {None} or not set(map(canonical, others)) <= MISSING_VALUES:
-        return texts
-    return pa.chunked_array([numbers], pa.float64())
+def _column(values: list[Any], texts: list[str]) -> pa.ChunkedArray:
+    """Numbers that the sheet stores as numbers stay so."""
+    if all(type(value) in (int, float) or value == "" for value in values):
+        return pa.chunked_array([[None if value == "" else value for value in values]], "float64")
+    return pa.chunked_array([texts], pa.string())

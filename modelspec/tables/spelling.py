@@ -3,13 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
 
 # "None" and "-" stand for no number, but are fair labels.
 MISSING_LABELS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"})
 MISSING_VALUES = MISSING_LABELS | {
-    *("none", "missing", "nat", "n.a.", "-nan", ".", "..", "-", "--", "–", "—"),
+    *("none", "missing", "nat", "n.a.", "-nan", ".", "..", "-", "--", "---", "–", "—"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
+TRUTHS = {"false": False, "true": True}
 
 
 def tidy(text: str) -> str:
@@ -20,6 +27,14 @@ def tidy(text: str) -> str:
 def canonical(text: str) -> str:
     """The key that all spellings of a name or a label share."""
     return tidy(text).casefold()
+
+
+def unmarked(values: Any, marks: Sequence[str]) -> Floats:
+    """Numbers as floats, with NaN for the marks. A mark of -999 also means -999.0."""
+    for mark in marks:
+        with suppress(ValueError):
+            values = np.where(values == float(mark), np.nan, values)
+    return np.asarray(values, dtype=float)
 
 
 def count_mentions(mentions: Sequence[str], cells: Collection[str]) -> float:

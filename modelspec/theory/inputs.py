@@ -1,5 +1,6 @@
 """Candidates, measured rows and test inputs, all encoded alike."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +12,10 @@ from modelspec.core.errors import ConfigError, DataError
 from modelspec.data.dataset import Missing, Needs
 from modelspec.data.given import dataset_from
 from modelspec.data.rows import Rows
-from modelspec.data.schema import Schema, Variable
-from modelspec.tables.frames import Column, Frame, as_frame, match_name
+from modelspec.data.schema import Schema, Variable, readings_of
+from modelspec.tables.frames import Frame, as_frame
+from modelspec.tables.labels import find_levels, meaning
+from modelspec.tables.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,18 @@ class Inputs:
         if measured is None and (y is not None or weights is not None):
             raise ConfigError("measured: y and weights belong to measured rows; give those too.")
         offered = frame_named(candidates, None, "candidates")
-        names = list(offered.columns)
-        formulas = [formulas] if isinstance(formulas, str) else formulas or names
-        variables = [Variable.find(text, names, "inputs", offered.origin) for text in formulas]
+        names = [name for name in offered.columns if name not in offered.origin.index]
         done = None if measured is None else frame_named(measured, names, "measured")
         test = None if test_inputs is None else frame_named(test_inputs, names, "test_inputs")
 
-        # One schema for all, since a level may occur in only one of them.
+        # Columns are read as a fit of the measured rows would read them.
+        first = offered if done is None else done
+        targets, missing = np.zeros(len(first)) if y is None else y, missing if done else "fill"
+        dataset = dataset_from(first, targets, weights, formulas or names, None, missing, Needs())
+        if dataset.schema.target.levels is not None:
+            raise DataError(f'The target "{dataset.schema.target.name}" must hold numbers.')
         frames = [frame for frame in (offered, done, test) if frame is not None]
-        used = dict.fromkeys(name for variable in variables for name in variable.columns)
-        index = np.concatenate([frame.index for frame in frames])
-        pooled = Frame({name: _joined(name, frames) for name in used}, index)
-        zeros = np.zeros(len(pooled))
-        schema = dataset_from(pooled, zeros, None, formulas, None, "fill", Needs()).schema
+        schema = dataset.schema.but(inputs=[_leveled(v, frames) for v in dataset.schema.inputs])
 
         x = schema.encode(offered)
         if np.isnan(x).any():
@@ -60,10 +62,6 @@ class Inputs:
             raise DataError(f'{offered.place(row)}, column "{name}": a candidate needs this value.')
         rows = unmeasured(x[:0])
         if done is not None:
-            targets = np.zeros(len(done)) if y is None else y
-            dataset = dataset_from(done, targets, weights, formulas, None, missing, Needs())
-            if dataset.schema.target.levels is not None:
-                raise DataError(f'The target "{dataset.schema.target.name}" must hold numbers.')
             rows = dataset.examples.gathered()
             rows = rows.but(x=schema.encode(done)[rows.index])
         return cls(schema, x, rows, y is not None, None if test is None else schema.encode(test))
@@ -82,23 +80,20 @@ def unmeasured(x: Floats) -> Rows:
 
 def frame_named(table: Any, names: Sequence[str] | None, argument: str) -> Frame:
     """`as_frame`, with messages that name the argument."""
-    try:
-        frame = as_frame(table, names)
-    except DataError as error:
-        raise DataError(f"{argument}: {str(error).removeprefix('X: ')}") from None
-    if not len(frame):
+    if not len(frame := as_frame(table, names, Origin(argument))):
         raise DataError(f"{argument}: there are no rows.")
-    return frame if frame is table else Frame(frame.columns, frame.index, argument)
+    return frame
 
 
-def _joined(name: str, frames: Sequence[Frame]) -> Column:
-    parts, kinds = [], {}
-    for frame in frames:
-        if (found := match_name(name, frame.columns)) is None:
-            raise DataError(f'{frame.origin} lacks the input "{name}", which the candidates have.')
-        parts.append(frame.columns[found])
-        kinds[{"O": "labels", "M": "dates"}.get(parts[-1].dtype.kind, "numbers")] = frame.origin
-    if len(kinds) > 1:
-        found = ", but ".join(f"{kind} in {origin}" for kind, origin in kinds.items())
-        raise DataError(f'Column "{name}" holds {found}.')
-    return np.concatenate(parts)
+def _leveled(variable: Variable, frames: Sequence[Frame]) -> Variable:
+    """With the levels of all the tables, since one may occur in only one of them."""
+    if variable.levels is None:
+        return variable
+    name, readings = variable.name, readings_of([variable])
+    columns = [frame.read(readings).columns[name] for frame in frames]
+    has_words = [any(isinstance(meaning(label), str) for label in c.labels) for c in columns]
+    if any(has_words) and any(label % 1 for label in columns[0].labels if isinstance(label, float)):
+        other = frames[has_words.index(True)].origin.name
+        raise DataError(f'Column "{name}" holds numbers in candidates, but labels in {other}.')
+    counts = sum((column.counts() for column in columns), Counter[Any]())
+    return variable.but(levels=find_levels(counts, readings[name])[0])

@@ -20,16 +20,15 @@ def case(reference, name):
 @pytest.mark.parametrize("name", [BEER, *OTHERS])
 def test_a_file_as_found_gives_the_known_coefficients(console, reference, name):
     settings, known = case(reference, name)
+    settings += ["data.decimal=point"] * (name == BEER)
     record = console.record(*settings, "data.missing=drop")
     expected = [known["intercept"], *known["coefficients"].values()]
     assert list(record["coefficients"].values()) == pytest.approx(expected, rel=1e-8)
     assert record["rows"]["used"] == known["usable_rows"]
 
 
-def test_an_ambiguous_target_gets_its_own_line_until_it_is_settled(console, reference):
+def test_an_ambiguous_target_is_refused_until_it_is_settled(console, reference):
     settings, known = case(reference, BEER)
-    assert console.run(*settings).splitlines()[1].startswith('Check   AMBIGUOUS: "25.461"')
-    assert console.run("-m", *settings, "loss=l1,l2").count("data.thousands=point") == 1
+    assert "data.thousands=point" in console.refusal(*settings)
     settled = console.record(*settings, "data.thousands=point")
     assert settled["coefficients"]["intercept"] == pytest.approx(1000 * known["intercept"])
-    assert "AMBIGUOUS" not in console.out

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -5,6 +7,12 @@ from numpy.testing import assert_array_equal
 from modelspec.core.errors import DataError
 
 nan, inf = np.nan, np.inf
+
+
+def year_of(text):
+    moment = datetime.fromisoformat(text)
+    start, end = datetime(moment.year, 1, 1), datetime(moment.year + 1, 1, 1)
+    return moment.year + (moment - start) / (end - start)
 
 
 @pytest.mark.parametrize(
@@ -20,6 +28,8 @@ nan, inf = np.nan, np.inf
         (["$1,200", "-$5", "($7)", "$-8"], [1200, -5, -7, -8]),
         (["12%", "7,5 %"], [12, 7.5]),
         (["80 m2", "95 m2"], [80, 95]),
+        (["TRUE", "false", ""], [1, 0, nan]),
+        (["1 days 06:00:00", "36:30:00", "PT1H30M", "-1 days +23:00:00"], [30, 36.5, 1.5, -1]),
         (["06:30", "1:15:36 PM", "12:00 am", ""], [6.5, 13.26, 0, nan]),
     ],
 )
@@ -50,10 +60,10 @@ def test_a_stray_is_named_with_its_line(column, cells, stray):
 
 
 def test_the_ways_out_of_a_stray(read, column):
-    assert read("x,y\n1,1\n2,oops\n3,3\n").column("x").tolist() == [1, 2, 3]
+    assert read("x,y\n1,1\n2,oops\n3,3\n").column("x") == [1, 2, 3]
     cells = ["1", "lost", "-999.0"]
     assert_array_equal(column(cells, missing_marks=["Lost", -999]), [1, nan, nan])
-    assert column(cells, categories="V").tolist() == cells
+    assert column(cells, categories="V") == cells
 
 
 def test_a_comma_that_reads_both_ways_needs_evidence_or_a_setting(read, column):
@@ -62,30 +72,22 @@ def test_a_comma_that_reads_both_ways_needs_evidence_or_a_setting(read, column):
         column(cells)
     assert column(cells, decimal="comma")[1] == 1.2
     assert column(cells, thousands=",")[1] == 1200
-    assert read("a;v\n0,5;1,200\n").column("v") == 1.2
-    assert read("a;v\n0.5;1,200\n").column("v") == 1200
+    assert read("a;v\n0,5;1,200\n").column("v") == [1.2]
+    assert read("a;v\n0.5;1,200\n").column("v") == [1200]
 
 
-@pytest.mark.parametrize(
-    ("text", "guess", "setting", "settled"),
-    [
-        ('a,v\n"0,5",1.200\n', 1.2, "thousands", 1200),
-        ("a;v\n0,5;1.200\n", 1200, "decimal", 1.2),
-    ],
-)
-def test_a_point_beside_decimal_commas_is_flagged(read, text, guess, setting, settled):
-    table = read(text)
-    assert table.column("v") == guess
-    assert table.notes[0].startswith('AMBIGUOUS: "1.200" in column "v"')
-    assert f"data.{setting}=point" in table.notes[0]
-    table = read(text, **{setting: "point"})
-    assert (table.column("a"), table.column("v")) == (0.5, settled)
-    assert "AMBIGUOUS" not in str(table.notes)
+@pytest.mark.parametrize("text", ['a,v\n"0,5",1.200\n', "a;v\n0,5;1.200\n"])
+def test_a_point_beside_decimal_commas_needs_a_setting(read, text):
+    with pytest.raises(DataError, match=r'line 2: "1.200".*data.decimal=point.*thousands=point'):
+        read(text).column("v")
+    for setting, value in (("decimal", 1.2), ("thousands", 1200)):
+        table = read(text, **{setting: "point"})
+        assert (table.column("a"), table.column("v")) == ([0.5], [value])
 
 
 def test_one_thousands_mark_among_many_small_numbers(read):
-    table = read("a;v\n" + "0,5;7\n" * 50_000 + "0,5;1.200\n")
-    assert table.column("v")[-1] == 1200
+    with pytest.raises(DataError, match=r'line 50002: "1\.200"'):
+        read("a;v\n" + "0,5;7\n" * 50_000 + "0,5;1.200\n").column("v")
 
 
 @pytest.mark.parametrize(
@@ -100,21 +102,21 @@ def test_one_thousands_mark_among_many_small_numbers(read):
     ],
 )
 def test_dates(column, cell, moment):
-    assert_array_equal(column([cell, ""]), np.array([moment, "NaT"], dtype="datetime64[us]"))
+    assert_array_equal(column([cell, ""]), [year_of(moment), nan])
 
 
 def test_the_order_of_a_date_needs_evidence_or_a_setting(column):
     cells = ["01/01/2024", "01/02/2024"]
     with pytest.raises(DataError, match=r'line 3: "01/02/2024".*data.date_order=dmy'):
         column(cells)
-    assert column(cells, date_order="mdy")[1] == np.datetime64("2024-01-02")
-    assert column([*cells, "13/02/2024"])[1] == np.datetime64("2024-02-01")
+    assert column(cells, date_order="mdy")[1] == year_of("2024-01-02")
+    assert column([*cells, "13/02/2024"])[1] == year_of("2024-02-01")
 
 
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["TRUE", "false", ""], [True, False, None]),
+        (["AA", "Aa", "aa", "Aa"], ["AA", "Aa", "aa", "Aa"]),
         (["yes", "no", ""], ["yes", "no", None]),
         (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
         (["very  good ", "Very Good", "Very Good", "NA"], ["Very Good"] * 3 + [None]),
@@ -125,8 +127,8 @@ def test_the_order_of_a_date_needs_evidence_or_a_setting(column):
         (["0-9", "10-19", "20+"], ["0-9", "10-19", "20+"]),
     ],
 )
-def test_booleans_and_categories(column, cells, values):
-    assert column(cells).tolist() == values
+def test_categories(column, cells, values):
+    assert column(cells) == values
 
 
 @pytest.mark.parametrize(
@@ -134,6 +136,7 @@ def test_booleans_and_categories(column, cells, values):
     [
         *((name, str, None) for name in ("x", "year", "dose", "acid", "PAID", "Heat index")),
         *((name, str, "identifier") for name in ("id", "laptop_ID", "PassengerId", "rownames")),
+        ("subject", str, "identifier"),
         ("ID", lambda i: i / 8, None),
         ("site_id", lambda i: i % 3, None),
         ("id", lambda i: f"C{i}" if i == 7 else i, "identifier"),
@@ -142,10 +145,10 @@ def test_booleans_and_categories(column, cells, values):
         ("town", lambda i: f"town {i % 10}", None),
         ("day", lambda i: f"{2000 + i}-01-01", None),
         ("k", lambda i: ("5", "5.0")[i % 2], "constant"),
-        ("k", lambda i: ("a", "A")[i % 2], "constant"),
+        ("k", lambda i: ("a", " a")[i % 2], "constant"),
         ("k", lambda i: ("NA", "")[i % 2], "empty"),
     ],
 )
 def test_uninformative_columns(read, name, cell, reason):
     table = read(f"{name},y\n" + "".join(f"{cell(i)},{i}\n" for i in range(1, 41)))
-    assert table.uninformative(name) == reason
+    assert table.examined(name)[1] == reason

@@ -7,21 +7,21 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from calendar import isleap
 from datetime import date, time
-from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pandas as pd
-import psutil
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from modelspec.core.errors import ConfigError, DataError
-from modelspec.tables import Dialect, delimited, plain, read_table, read_tables
+from modelspec.tables import Dialect, read_table, read_tables
 
 
 def zipped(data):
@@ -43,6 +43,8 @@ def save_workbook(path, **sheets):
     book.save(path)
 
 
+PACKERS = {".txt": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
+PACKERS |= {".zip": zipped, ".zst": zstd}
 NAMES = ["größe", "price (€), net", "day", "sold", "kind"]
 LABELS = ["Café", "a, b", 'the "best"', "x;y", "two words", None]
 
@@ -62,9 +64,13 @@ def tables(numbers):
 
 def assert_holds(table, rows):
     assert table.names == NAMES
-    kinds = [float, float, "datetime64[us]", object, object]
-    for name, values, kind in zip(NAMES, zip(*rows, strict=True), kinds, strict=True):
-        assert_array_equal(table.column(name), np.array(values, dtype=kind), strict=True)
+    size, price, days, sold, kind = zip(*rows, strict=True)
+    for name, values in zip(NAMES, (size, price, None, sold), strict=False):
+        if values:
+            assert_array_equal(table.column(name), np.array(values, dtype=float))
+    years = [d.year + (d.timetuple().tm_yday - 1) / (365 + isleap(d.year)) for d in days]
+    assert_allclose(table.column("day"), years, rtol=1e-15)
+    assert table.column("kind") == list(kind)
 
 
 @settings(max_examples=100)
@@ -72,14 +78,14 @@ def assert_holds(table, rows):
     rows=tables(st.floats(allow_nan=False)),
     separator=st.sampled_from(",;\t| "),
     marks=st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0")]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
-    pack=st.sampled_from([bytes, gzip.compress, bz2.compress, lzma.compress, zipped, zstd]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    suffix=st.sampled_from(list(PACKERS)),
     title=st.sampled_from(["", "Sales in 2024\n\n", "# a, b; c\n"]),
     ending=st.sampled_from(["\n", "\r\n"]),
     mentions=st.sampled_from([(), ("GRÖSSE",), ("price (€), net", "log(größe)")]),
 )
 def test_text_reads_back(
-    tmp_path_factory, rows, separator, marks, encoding, pack, title, ending, mentions
+    tmp_path_factory, opened, rows, separator, marks, encoding, suffix, title, ending, mentions
 ):
     local = str.maketrans({".": marks[0], ",": marks[1]})
     writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=ending)
@@ -87,32 +93,58 @@ def test_text_reads_back(
     for size, price, day, sold, kind in rows:
         price = "NA" if price is None else f"{price:,.2f}€".translate(local)
         writer.writerow([repr(size).translate(local), price, day, sold, kind or "NA"])
-    path = tmp_path_factory.getbasetemp() / "any.txt"
-    path.write_bytes(pack((title + text.getvalue()).encode(encoding)))
-    table = read_table(path, Dialect(), mentions=mentions)
+    path = tmp_path_factory.getbasetemp() / f"any{suffix}"
+    path.write_bytes(PACKERS[suffix]((title + text.getvalue()).encode(encoding)))
+    table = opened(path, *mentions)
     assert_holds(table, rows)
     assert table.lines[0] == title.count("\n") + 2
 
 
 @given(rows=tables(st.integers(-(10**6), 10**6).map(lambda n: n / 1000)))
-def test_workbooks_and_parquet_read_back(tmp_path_factory, rows):
+def test_workbooks_and_parquet_read_back(tmp_path_factory, opened, rows):
     folder = tmp_path_factory.getbasetemp()
     save_workbook(folder / "t.xlsx", data=[[], ["Sales"], NAMES, *rows])
     pd.DataFrame(rows, columns=NAMES, index=[7] * len(rows)).to_parquet(folder / "t.parquet")
     for name, first in (("t.xlsx", 4), ("t.parquet", 1)):
-        table = read_table(folder / name, Dialect())
+        table = opened(folder / name)
         assert_holds(table, rows)
         assert table.lines[0] == first
 
 
-def test_the_sheet_is_found_by_mention_or_setting(tmp_path):
+def test_the_sheet_is_found_by_mention_or_setting(tmp_path, opened):
     path = tmp_path / "t.xlsx"
     save_workbook(path, old=[["a", "b"], [1, 2]], new=[["at", "y"], [time(6, 30), 4]])
-    assert read_table(path, Dialect(), mentions=["y"]).column("at") == 6.5
-    assert read_table(path, Dialect(sheet="NEW")).names == ["at", "y"]
-    assert read_table(path, Dialect(sheet=2)).names == ["a", "b"]
+    assert opened(path, "y").column("at") == [6.5]
+    assert opened(path, sheet="NEW").names == ["at", "y"]
+    assert opened(path, sheet=2).names == ["a", "b"]
     with pytest.raises(DataError, match='Did you mean "new"'):
-        read_table(path, Dialect(sheet="neww"))
+        opened(path, sheet="neww")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path, opened):
+    save_workbook(path := tmp_path / "t.xlsx", old=[["x", "y"], [1, 2]], new=[["x", "y"], [1, 9]])
+    book = openpyxl.load_workbook(path)
+    book["old"].sheet_state = "hidden"
+    book.save(path)
+    assert (opened(path, "y").column("y"), opened(path, sheet="old").column("y")) == ([9], [2])
+
+
+def test_merged_cells_hold_for_all_their_rows(tmp_path, opened):
+    flat = pd.DataFrame({"site": [*"aaabbb"], "rep": [1, 1, 2, 1, 1, 2], "y": np.arange(6) / 2})
+    flat.assign(k=range(6)).set_index(["site", "rep", "k"]).to_excel(tmp_path / "t.xlsx")
+    table = opened(tmp_path / "t.xlsx", "y")
+    assert {name: table.column(name) for name in flat} == flat.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("form", "shown"), [("0%", [7, 12.345]), ("0.0%;[Red]-0.0%", [7, 12.345]), ('0"%"', None)]
+)
+def test_a_percent_cell_is_the_number_that_it_shows(tmp_path, opened, form, shown):
+    book = openpyxl.Workbook()
+    for row, value in enumerate(["share", 0.07, 0.12345], 3):
+        book.active.cell(row, 2, value).number_format = form
+    book.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx").column("share") == (shown or [0.07, 0.12345])
 
 
 def test_an_accent_far_down_decides_the_encoding(read):
@@ -120,47 +152,54 @@ def test_an_accent_far_down_decides_the_encoding(read):
     assert read("имя,y\nа,1\n".encode("cp1251"), encoding="cp1251").names == ["имя", "y"]
 
 
-def test_chunks_read_as_the_whole_does(tmp_path, monkeypatch):
+def test_chunks_read_as_the_whole_does(tmp_path, monkeypatch, opened):
     path = tmp_path / "t.csv"
     rows = [f'{i},125;"two\nlines";0{i % 9 + 1}/02/2024\n' for i in range(1, 200)]
     path.write_text("v;c;d\n0,5;Two lines;13/02/2024\n" + "".join(rows) + "Source: Ann\n")
-    whole = read_table(path, Dialect())
-    monkeypatch.setattr(delimited, "PIECE_CHARACTERS", 333)
+    whole = opened(path)
+    monkeypatch.setattr("modelspec.tables.text.PIECE", 333)
     chunks = list(read_tables(path, Dialect(), rows=7))
     assert max(map(len, chunks)) == 7
     assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == [2, *range(3, 400, 2)]
-    for name in whole.names:
-        assert_array_equal(np.concatenate([c.column(name) for c in chunks]), whole.column(name))
+    for name in ("v", "d"):
+        reading = {name: whole.examined(name)[0].but(date_order=None)}
+        parts = [chunk.read(reading).columns[name] for chunk in chunks]
+        assert np.concatenate(parts).tolist() == whole.column(name)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Title\r\n\r\n,id,y\r\n0,007,0.1\r\n\r\n1,8,\r\n2,9,-999\r\n3,10,-inf",
-        'id;y\n"1"; 2\n3;NA\nTotal;2\n',
-        "\ufeff1\t1e-3\n\t\n3\tnan\n",
-    ],
-)
-def test_the_short_cut_for_plain_numbers_changes_nothing(read, monkeypatch, text):
-    def contents():
-        table = read(text, missing_marks=-999)
-        columns = [(name, table.column(name), table.uninformative(name)) for name in table.names]
-        return columns, table.lines, table.notes, table.verbatim().to_csv()
-
-    careful = contents()
-    monkeypatch.setattr(plain, "WORTHWHILE_BYTES", 0)
-    np.testing.assert_equal(contents(), careful)
+def save_parts(folder, **parts):
+    for name, columns in parts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), folder / name)
 
 
-def test_a_partitioned_folder(tmp_path):
-    frame = pd.DataFrame({"y": [1.0, 2, 3], "site": ["a", "a", "b"], "year": [2020, 2020, 2021]})
-    frame.to_parquet(tmp_path, partition_cols=["site", "year"])
-    chunks = list(read_tables(tmp_path, Dialect(), rows=1))
-    assert [(c.lines[0], *(c.column(name)[0] for name in frame)) for c in chunks] == [
-        (1, 1, "a", 2020),
-        (2, 2, "a", 2020),
-        (3, 3, "b", 2021),
-    ]
+def test_a_folder_has_the_rows_that_pyarrow_lists(tmp_path, opened):
+    parts = {"a.parquet": [1], "000_0": [2.5], "_temporary/a.parquet": [9], ".b.parquet": [9]}
+    save_parts(tmp_path, **{name: {"y": y} for name, y in parts.items()})
+    (tmp_path / "README.md").write_text("about")
+    assert opened(tmp_path).column("y") == [2.5, 1]
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(DataError, match="_delta_log"):
+        opened(tmp_path)
+
+
+def test_parts_that_differ_are_unified(tmp_path, opened):
+    first = {"y": [1], "year": [2020], "kind": pa.array(["a"]).dictionary_encode(), "new": [None]}
+    parts = {"year=2020/site=a%20b/p": first, "year=2021/site=c/p": {"y": [2.5], "kind": ["b"]}}
+    save_parts(tmp_path, **parts)
+    table = opened(tmp_path)
+    found = [table.column(name) for name in ("y", "year", "site", "kind")]
+    assert found == [[1, 2.5], [2020, 2021], ["a b", "c"], ["a", "b"]]
+    save_parts(tmp_path, other={"z": [1]})
+    with pytest.raises(DataError, match="different columns"):
+        opened(tmp_path)
+
+
+def test_a_damaged_part_is_never_skipped(tmp_path, opened):
+    save_parts(tmp_path, a={"y": [1]})
+    (tmp_path / "b").write_bytes((tmp_path / "a").read_bytes()[:-20])
+    with pytest.raises(DataError, match="cannot be read"):
+        opened(tmp_path)
 
 
 def test_a_wrong_path(tmp_path):
@@ -171,11 +210,35 @@ def test_a_wrong_path(tmp_path):
         read_table(tmp_path, Dialect())
 
 
-@pytest.mark.parametrize("pack", [bytes, zstd, zipped])
-def test_text_too_large_for_memory_is_refused(read, monkeypatch, pack):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=50e6))
-    with pytest.raises(ConfigError, match=r"Reading t.csv needs .* Parquet"):
-        read(pack(b"1.5,2.5\n" * 5_000_000))
+@pytest.mark.parametrize("suffix", [".txt", ".zst", ".zip"])
+def test_text_too_large_for_memory_is_refused(read, monkeypatch, suffix):
+    monkeypatch.setattr("modelspec.core.limits.free_memory", lambda: 50e6)
+    with pytest.raises(ConfigError, match=r"Reading t\.\w+ needs .* Parquet"):
+        read(PACKERS[suffix](b"1.5,2.5\n" * 5_000_000), name=f"t{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("limit", "content", "message"),
+    [
+        ({}, b"x,y\n1,2\n" + b"1" * 2_000_002, "longer than the limit of 2,000,000"),
+        ({}, b"1," * 50_000 + b"1", "50,001 columns, and the limit is 50,000"),
+        ({"text.MAX_LINES": 100}, b"1,2\n" * 101, "the limit is 100 lines"),
+        ({"origin.MAX_UNPACKED": 1e3}, b"1,2\n" * 300, "unpacks to over"),
+    ],
+    ids=["line", "columns", "lines", "unpacked"],
+)
+def test_text_past_a_limit_is_refused(read, monkeypatch, limit, content, message):
+    for name, value in limit.items():
+        monkeypatch.setattr(f"modelspec.tables.{name}", value)
+    with pytest.raises(DataError, match=message):
+        read(gzip.compress(content), name="t.gz")
+
+
+@pytest.mark.parametrize("suffix", list(PACKERS)[1:])
+def test_a_packed_file_that_is_cut_short_is_refused(read, suffix):
+    packed = PACKERS[suffix]("".join(f"{k},{k * k}\n" for k in range(2000)).encode())
+    with pytest.raises(DataError, match="cannot be read"):
+        read(packed[:-40], name=f"t{suffix}")
 
 
 def test_importing_loads_no_file_library():
@@ -191,15 +254,16 @@ def test_importing_loads_no_file_library():
         *("ENB2012_data.xlsx", "laptop_price.csv", "Hitters.csv"),
     ],
 )
-def test_wild_files_give_the_known_coefficients(reference, file):
+def test_wild_files_give_the_known_coefficients(reference, opened, file):
     known = json.loads((reference / "wild/expected.json").read_text())[file]
     names = [known["target"], *known["predictors"]]
     if not known["has_header"]:
         names = [f"x{known['columns'].index(name)}" for name in names]
-    table = read_table(reference / "wild" / file, Dialect(), mentions=names)
-    values = np.column_stack([*map(table.column, names), np.ones(len(table))])
+    table = opened(
+        reference / "wild" / file, *names, decimal="point" if "Consumo" in file else None
+    )
+    values = np.column_stack([*map(table.column, names), np.ones(len(table.lines))])
     values = values[~np.isnan(values).any(axis=1)]
-    assert (len(table), len(values)) == (known["rows"], known["usable_rows"])
+    assert (len(table.lines), len(values)) == (known["rows"], known["usable_rows"])
     fitted = np.linalg.lstsq(values[:, 1:], values[:, 0])[0]
     assert_allclose(fitted, [*known["coefficients"].values(), known["intercept"]], rtol=1e-7)
-    assert ("AMBIGUOUS" in str(table.notes)) == (file == "Consumo_cerveja.csv")

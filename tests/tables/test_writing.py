@@ -6,23 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelspec.core.errors import DataError
-from modelspec.tables import Dialect, read_table, write_table
+from modelspec.tables import write_table
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet"])
 @given(values=st.lists(st.floats(allow_nan=False), min_size=1))
-def test_floats_come_back_exactly(tmp_path_factory, suffix, values):
+def test_floats_come_back_exactly(tmp_path_factory, opened, suffix, values):
     path = tmp_path_factory.getbasetemp() / f"out{suffix}"
     write_table((pd.DataFrame({"v": values, "c": label}) for label in (None, "a")), path)
-    table = read_table(path, Dialect())
-    assert table.column("v").tolist() == values * 2
-    write_table([table.verbatim()], path)
-    assert read_table(path, Dialect()).column("v").tolist() == values * 2
+    table = opened(path)
+    assert table.column("v") == values * 2
+    write_table([table.frame.verbatim()], path)
+    assert opened(path).column("v") == values * 2
 
 
 def test_rows_are_written_back_as_they_were(read, tmp_path):
     table = read(",zip,w\nAnn,007,1.50kg\nBob,NA,-2kg\n")
-    write_table([table.verbatim().assign(p=[-0.1, 2])], tmp_path / "out.csv")
+    write_table([table.frame.verbatim().assign(p=[-0.1, 2])], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == ",zip,w,p\nAnn,007,1.50kg,-0.1\nBob,NA,-2kg,2.0\n"
 
 

@@ -88,7 +88,7 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
         "terms": [term.as_dict() for term in account.terms],
         "rank": account.rank,
         "ranking": account.ranking,
-        "notes": dataset.notes + account.notes,
+        "notes": account.notes,
     }
 
 

@@ -1,12 +1,14 @@
 """`task=predict`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from modelspec.api.model import Model, load
@@ -14,18 +16,20 @@ from modelspec.app.job import Job, Result
 from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
 from modelspec.core.errors import ConfigError
-from modelspec.data.schema import Variable, columns_of
-from modelspec.data.sources.file import File, frame_of
+from modelspec.core.threads import blas_for, in_threads
+from modelspec.data.schema import readings_of
+from modelspec.data.sources.file import File
 from modelspec.explain.inversion import Calibration
 from modelspec.explain.marks import Marks, as_text, marks_of
-from modelspec.tables import Table, canonical, read_tables, write_table
-from modelspec.tables.frames import Column, Frame
+from modelspec.tables import canonical, read_tables, write_table
+from modelspec.tables.frames import Frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
 CHUNK_ROWS = 50_000
 
+Column = NDArray[Any]
 Answer = tuple[dict[str, Column], Marks]
 
 
@@ -49,7 +53,7 @@ class Predict(ModelTask, kind="predict"):
 
     def run(self, job: Job) -> Result:
         if not isinstance(job.data, File):
-            raise ConfigError("task=predict needs a table: add data=file data.path=new.csv.")
+            raise ConfigError("task=predict needs a table: add data.path=new.csv.")
         source, path = Path(job.data.path), self.model_path(job)
         self.spare(source, "the input")
         model = load(path)
@@ -59,13 +63,14 @@ class Predict(ModelTask, kind="predict"):
             calibration = Calibration(model.assessed)
             answer = partial(self._backwards, calibration)
             read, predicted = [model.schema.target], calibration.column
-        ledger = _Ledger()
-
-        def frames(data: File) -> Iterator["pd.DataFrame"]:
-            for table in _tables(data, read):
-                yield ledger.extend(table, *answer(frame_of(table, read, source.name)))
-
-        write_table(frames(job.data), Path(self.output))
+        ledger, readings = _Ledger(), readings_of(read)
+        # The model's marks also show which rows of the file are data.
+        marks = {mark for reading in readings.values() for mark in reading.missing}
+        dialect = job.data.but(missing_marks=(*marks, *(job.data.missing_marks or ())))
+        chunks = read_tables(source, dialect, mentions=list(readings), rows=CHUNK_ROWS)
+        with blas_for():
+            answers = in_threads(lambda chunk: (chunk, *answer(chunk.read(readings))), chunks)
+            write_table(starmap(ledger.extend, answers), Path(self.output))
         if model.trained.posterior is None and not self.inverse:
             ledger.notes.append("leverage is not checked, as the model has too many terms")
         record = {
@@ -124,7 +129,7 @@ class _Ledger:
     columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def extend(self, table: Table, columns: dict[str, Column], marks: Marks) -> "pd.DataFrame":
+    def extend(self, table: Frame, columns: dict[str, Column], marks: Marks) -> "pd.DataFrame":
         """The table's own cells, with the new columns after them."""
         import pandas as pd
 
@@ -135,14 +140,10 @@ class _Ledger:
         self.reasons += Counter({reason: int(rows.sum()) for reason, rows in marks.items()})
         self.columns = list(added.columns)
         moved = _out_of_the_way(list(cells.columns), self.columns)
-        self.notes = table.notes + [f'"{old}" is kept as "{new}"' for old, new in moved.items()]
+        self.notes = table.origin.notes + [
+            f'"{old}" is kept as "{new}"' for old, new in moved.items()
+        ]
         return pd.concat([cells.rename(columns=moved), added], axis=1)
-
-
-def _tables(data: File, variables: list[Variable]) -> Iterator[Table]:
-    path = Path(data.path)
-    dialect = data.dialect_for(path, variables)
-    return read_tables(path, dialect, mentions=columns_of(variables), rows=CHUNK_ROWS)
 
 
 def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:

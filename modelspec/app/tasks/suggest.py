@@ -1,6 +1,6 @@
 """`task=suggest`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,18 +10,20 @@ from pydantic import AfterValidator, model_validator
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
 from modelspec.app.layout import columns, counted, number, sections, short_path
-from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source, read_inputs
+from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source
 from modelspec.app.study import KnownSource
 from modelspec.app.tasks.saved import refuse_overwriting
 from modelspec.app.tracking import Entry
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for
-from modelspec.data.schema import Variable
+from modelspec.data.given import READING_SETTINGS
+from modelspec.data.roles import Text
+from modelspec.data.schema import Variable, columns_of
 from modelspec.data.sources import File
-from modelspec.data.sources.file import Text, frame_of
-from modelspec.tables import Table, read_table, write_table
+from modelspec.tables import Dialect, read_table, write_table
 from modelspec.tables.frames import Frame
+from modelspec.tables.relevance import is_index
 from modelspec.theory.inputs import Inputs
 from modelspec.theory.suggestion import Request, Suggestion, plan
 
@@ -67,7 +69,7 @@ class Suggest(Task, Request, kind="suggest"):
         with blas_for():
             pool, inputs, notes = self._read(job, data)
             suggestion = plan(job.specification, inputs, self)
-        table = pool.table.iloc[suggestion.rows].reset_index(drop=True)
+        table = pool.written(inputs.schema).iloc[suggestion.rows].reset_index(drop=True)
         if self.criterion == "alice":
             name = "weight"
             while name in table:
@@ -84,7 +86,7 @@ class Suggest(Task, Request, kind="suggest"):
         text = sections([
             ("Read", [f"{reading}; {counted(len(inputs.measured), 'row')} measured"]),
             ("Model", [f"{job.basis.title}, {counted(suggestion.terms, 'term')}"]),
-            ("Measure", _runs(table[list(pool.frame.columns)], suggestion)),
+            ("Measure", _runs(table[pool.inputs], suggestion)),
             ("Error", self._errors(suggestion)),
             ("Note", notes),
             ("Table", [short_path(output)]),
@@ -102,30 +104,26 @@ class Suggest(Task, Request, kind="suggest"):
                 refuse_overwriting(Path(self.output), Path(path), what)
 
     def _read(self, job: Job, data: File | None) -> tuple[Pool, Inputs, list[str]]:
-        if data is None:
-            pool = self._pool(job, None, None)
-            return pool, Inputs.given(pool.frame, test_inputs=self._test(pool)), [*pool.notes]
-        origin = Path(data.path).name
-        mentions = [text for text in (data.target, data.weights, *(data.inputs or ())) if text]
-        table = read_table(Path(data.path), data, mentions=mentions)
-        pool = self._pool(job, data, table)
-        texts = [*mentions, *pool.frame.columns]
-        used = [Variable.find(text, table.names, "data", origin) for text in texts]
-        inputs = Inputs.given(
-            pool.frame,
-            frame_of(table, used, origin),
-            data.target,
-            data.weights,
-            self._test(pool),
-            data.inputs,
-            data.missing,
+        measured = data and read_table(Path(data.path), data, mentions=data.mentions)
+        # The settings that concern columns hold for every table.
+        dialect = Dialect().but(**{key: getattr(data, key, None) for key in READING_SETTINGS})
+        pool = self._pool(
+            job, dialect, _input_columns(data, measured) if data and measured else None
         )
-        return pool, inputs, table.notes + pool.notes
+        test = pool.test
+        if self.test_path:
+            test = read_table(Path(self.test_path), dialect, mentions=pool.inputs)
+        if data and measured:
+            roles = data.target, data.weights, test, data.inputs, data.missing
+            inputs = Inputs.given(pool.frame, measured, *roles)
+        else:
+            inputs = Inputs.given(pool.frame, test_inputs=test)
+        origins = [table.origin for table in (measured, pool.table) if table]
+        return pool, inputs, [f"In {o.name}: {note}." for o in origins for note in o.notes]
 
-    def _pool(self, job: Job, data: File | None, measured: Table | None) -> Pool:
-        names = _input_columns(data, measured) if data and measured else None
+    def _pool(self, job: Job, dialect: Dialect, names: list[str] | None) -> Pool:
         if self.candidates:
-            return pool_in_file(Path(self.candidates), names, (data and data.categories) or ())
+            return pool_in_file(Path(self.candidates), dialect, names)
         if self.range:
             ranges = self.range
             if isinstance(ranges, tuple):
@@ -141,9 +139,6 @@ class Suggest(Task, Request, kind="suggest"):
             "task.candidates: name a table of the inputs that can be measured, or give each "
             "input a range, as in 'task.range.speed=[5,30]'."
         )
-
-    def _test(self, pool: Pool) -> Frame | None:
-        return read_inputs(Path(self.test_path), pool.frame) if self.test_path else pool.test
 
     def _errors(self, suggestion: Suggestion) -> list[str]:
         errors = {
@@ -163,19 +158,16 @@ class Suggest(Task, Request, kind="suggest"):
         ]
 
 
-def _input_columns(data: File, table: Table) -> list[str]:
+def _input_columns(data: File, table: Frame) -> list[str]:
     """The measured table's columns that are inputs, or may be."""
 
-    def columns_of(texts: Sequence[str | None], setting: str) -> list[str]:
-        found = [Variable.find(t, table.names, setting, Path(data.path).name) for t in texts if t]
-        return list(dict.fromkeys(name for variable in found for name in variable.columns))
+    def used(texts: Iterable[str]) -> list[str]:
+        return columns_of(Variable.find(t, table.columns, "data", table.origin.name) for t in texts)
 
     if data.inputs:
-        return columns_of(data.inputs, "data.inputs")
-    taken = columns_of([data.target], "data.target") + columns_of(
-        data.exclude or (), "data.exclude"
-    )
-    return [name for name in table.names if name not in (*taken, data.weights)]
+        return used(data.inputs)
+    taken = used([*data.mentions, *(data.exclude or ())])
+    return [name for name in table.columns if name not in taken and not is_index(table, name)]
 
 
 def _runs(table: Any, suggestion: Suggestion) -> list[str]:

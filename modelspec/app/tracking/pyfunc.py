@@ -53,9 +53,6 @@ class Served:
             model_input = pd.DataFrame(model_input, index=[0] if is_one_row else None)
         elif is_records:
             model_input = pd.DataFrame(model_input)
-        elif isinstance(getattr(model_input, "columns", None), pd.RangeIndex):
-            # The server numbers the columns of a table that came without names.
-            model_input = model_input.to_numpy()
         try:
             return self.model.predict(model_input)
         except DataError as error:
