@@ -90,7 +90,8 @@ def _values(truth: Callable[[Any], Any], frame: Frame, form: Any) -> Floats:
     values = np.asarray(as_cells(values if values.ndim else np.full(len(frame), values), "truth"))
     if len(values) != len(frame) or values.dtype.kind not in "biuf":
         raise DataError(
-            f"truth: it must give one number for each of the {len(frame)} rows of {frame.origin.name}."
+            f"truth: it must give one number for each of the {len(frame)} rows of "
+            f"{frame.origin.name}."
         )
     if not (is_finite := np.isfinite(values)).all():
         row = int(is_finite.argmin())

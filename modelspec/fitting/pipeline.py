@@ -79,7 +79,7 @@ def _account(estimate: Estimate, dataset: Dataset) -> Account:
         ],
         rank=first.problem.whitening.rank,
         metrics=metrics,
-        notes=dataset.notes + estimate.learned.notes + _notes(estimate),
+        notes=[*map(Note, dataset.notes), *estimate.learned.notes, *_notes(estimate)],
         ranking=estimate.ranking,
         curves=estimate.learned.curves,
         low=np.where(extent.is_empty, 0, extent.low),

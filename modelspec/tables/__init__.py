@@ -1,7 +1,7 @@
 """The one door for data: a file, a DataFrame or an array becomes a `Frame` of cells.
 
-`relevance.examine` decides once how each column is read. That `Reading` stays with the model, and reads the
-column again from any source. Importing this package loads no file library.
+`relevance.examine` decides once how each column is read. That `Reading` stays with the model, and
+reads the column again from any source. Importing this package loads no file library.
 """
 
 from collections.abc import Iterable

@@ -1,16 +1,27 @@
 """A column before it has a type."""
 
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from modelspec.core.arrays import Floats, Integers, Mask
+from modelspec.core.arrays import Integers, Mask
 from modelspec.core.errors import DataError
 from modelspec.tables.origin import Origin, Strays
+
+SAMPLE_CELLS = 500
+KINDS = {
+    "u?int|float|double|half": "number",
+    "timestamp|date": "date",
+    "duration": "hours",
+    "dictionary": "dictionary",
+}
 
 
 @dataclass(frozen=True)
@@ -22,23 +33,34 @@ class Cells:
     lines: Integers
     origin: Origin
 
-    def __len__(self) -> int:
-        return len(self.lines)
+    @cached_property
+    def kind(self) -> str:
+        """What the source says that the cells are. All else is read from its text."""
+        name = str(self.values.type)
+        return next((kind for start, kind in KINDS.items() if re.match(start, name)), "text")
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some filled cells: at random, since a stride could fall in step with a design."""
+        if len(filled := self.values.drop_null()) > SAMPLE_CELLS:
+            filled = filled.take(np.random.default_rng(0).integers(len(filled), size=SAMPLE_CELLS))
+        return list(filled.to_pylist())
 
     def text(self, missing: Collection[str]) -> Self:
         """As text without stray spaces, and null where one of the `missing` marks stands."""
-        try:
-            text = pc.utf8_trim_whitespace(self.values.cast(pa.string()))
-        except pa.ArrowException:
-            problem = f"holds {self.values.type}, not numbers, dates or text. Leave it out."
-            raise self.origin.error(f'column "{self.name}" {problem}') from None
+        text = pc.utf8_trim_whitespace(self._strings())
         lower = pc.ascii_lower if "".join(missing).isascii() else pc.utf8_lower
         is_missing = pc.is_in(lower(text), pa.array(list(missing), pa.string()))
         return replace(self, values=pc.if_else(is_missing, None, text))
 
     def distinct(self) -> tuple[Self, Integers]:
         """Each value once, with its first line; and each cell's position there, or −1 if null."""
-        coded = pc.dictionary_encode(self.values).combine_chunks()
+        values = self.values
+        if self.kind == "dictionary":  # whose chunks may each have their own, with unused entries
+            values = pa.chunked_array([chunk.dictionary_decode() for chunk in values.chunks])
+        elif self.kind == "text" and values.type != pa.bool_():
+            values = self._strings()
+        coded = pc.dictionary_encode(values).combine_chunks()
         codes = np.asarray(coded.indices.fill_null(-1))
         lines = np.empty(len(coded.dictionary) + 1, dtype=int)
         lines[codes[::-1]] = self.lines[::-1]
@@ -55,23 +77,22 @@ class Cells:
             marks = self.values.filter(wrong)[: Strays.MOST_LISTED + 1].to_pylist()
             raise Strays(str(self.error(wrong, f"is not {expected}")), marks)
 
+    def _strings(self) -> Any:
+        try:
+            return self.values.cast(pa.string())
+        except pa.ArrowException:
+            problem = f"holds {self.values.type}, not numbers, dates or text. Leave it out."
+            raise self.origin.error(f'column "{self.name}" {problem}') from None
 
-def floats(text: Any) -> Floats | None:
-    """The values, if all are numbers as a computer writes them."""
-    try:
-        # A cast that fails is slow, so the first cells are tried alone.
-        text[:100].cast(pa.float64())
-        return np.asarray(text.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return None
+
+def cast(text: Any, kind: pa.DataType) -> Any:
+    """The values, if all are written as a computer writes them; else None."""
+    with suppress(pa.ArrowInvalid):
+        text[:100].cast(kind)  # a cast that fails is slow, so the first cells are tried alone
+        return text.cast(kind)
+    return None
 
 
 def matches(text: Any, pattern: str) -> Mask:
     found = pc.match_substring_regex(text, f"^(?:{pattern})$")
     return np.asarray(found.fill_null(False), dtype=bool)
-
-
-def parts(text: Any, pattern: str) -> dict[str, Any]:
-    """The pattern's named groups, which are null where a cell does not match."""
-    found = pc.extract_regex(text, f"^(?:{pattern})")
-    return {field.name: pc.struct_field(found, field.name) for field in found.type}

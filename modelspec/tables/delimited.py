@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from modelspec.core.arrays import Integers
 from modelspec.core.threads import in_threads
 from modelspec.tables.cells import matches
 from modelspec.tables.dialect import SEPARATORS
@@ -27,32 +28,46 @@ COMMENT = re.compile(r"^#+(?: (?!of )(.*))?$", re.MULTILINE)
 
 def read_delimited(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
     with open_text(path, origin) as stream:
-        pieces, head, first = pieces_of(stream, origin), [], origin.dialect.first_line
-        for piece in pieces:
-            lines = enumerate(io.StringIO(piece.text), piece.first)
-            near = (p for p in lines if p[0] > first - HEAD_ROWS or p[0] == origin.dialect.header)
-            head += islice(
-                (p for p in near if p[1].strip("\n ")), HEAD_ROWS + min(first, HEAD_ROWS)
-            )
-            if piece.last >= first:
-                break
-        declared = origin.dialect.separator
-        separators = [SEPARATORS.get(declared, declared)] if declared else SEPARATORS.values()
-        found = [layout for s in separators for layout in layouts(origin, _split(head, s), s)]
-        if not found or not any(re.search(r"\w", line) for _, line in head):
-            raise origin.error("the file is empty" + " in data.lines" * (first > 1) + ".")
-        layout = max(found, key=lambda layout: layout.merit)
-        if layout.separator != "," and len(layout.run[0].cells) > 1:
-            words = {separator: f"{name}s" for name, separator in SEPARATORS.items()}
-            origin.note(f"separated by {words.get(layout.separator, layout.separator)}")
+        pieces = pieces_of(stream, origin)
+        layout, piece = _find_layout(pieces, origin)
         names, width, start = layout.adopt()
+        splitter = _Splitter(layout, names, width)
+        is_large = is_whole and not piece.ends_file and held([piece], path, origin, width)
+        if is_large and (frame := splitter.floats(path, start)):
+            yield frame
+            return
         pieces = chain([piece.between(start, piece.last)], pieces)
-        parse = _Parser(layout, names, width).parse
-        yield from in_threads(parse, held(pieces, path, origin, width) if is_whole else pieces)
+        yield from in_threads(
+            splitter.parse, held(pieces, path, origin, width) if is_whole else pieces
+        )
+
+
+def _find_layout(pieces: Iterator[Piece], origin: Origin) -> tuple[Layout, Piece]:
+    """From the first lines, and those around the first of `data.lines`; and the piece with that."""
+    said, head = origin.dialect, list[tuple[int, str]]()
+    for piece in pieces:
+        lines = (p for p in enumerate(io.StringIO(piece.text), piece.first) if p[1].strip("\n "))
+        near = (
+            p for p in lines if min(p[0], said.first_line - p[0]) < HEAD_ROWS or p[0] == said.header
+        )
+        head += islice(near, HEAD_ROWS + min(said.first_line, 2 * HEAD_ROWS))
+        if piece.last >= said.first_line:
+            break
+    separators = (
+        [SEPARATORS.get(said.separator, said.separator)] if said.separator else SEPARATORS.values()
+    )
+    found = [layout for s in separators for layout in layouts(origin, _split(head, s), s)]
+    if not found or not any(re.search(r"\w", line) for _, line in head):
+        raise origin.error("the file is empty" + " in data.lines" * bool(said.lines) + ".")
+    layout = max(found, key=lambda layout: layout.merit)
+    if layout.separator != "," and len(layout.run[0].cells) > 1:
+        words = {separator: f"{name}s" for name, separator in SEPARATORS.items()}
+        origin.note(f"separated by {words.get(layout.separator, layout.separator)}")
+    return layout, piece
 
 
 @dataclass
-class _Parser:
+class _Splitter:
     """A row has `width` cells, or more where further names or a remark allow for them."""
 
     layout: Layout
@@ -78,8 +93,7 @@ class _Parser:
                 "table has ended, set data.lines.",
                 lines[index],
             )
-        columns = {n: c for n, c in zip(self.names, table.columns, strict=True) if n is not None}
-        frame = Frame(columns, lines, lines, origin)[:-1]
+        frame = self._frame(table, lines)[:-1]
         is_empty = np.ones(len(frame), dtype=bool)
         for column in frame.columns.values():
             is_empty &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
@@ -89,6 +103,28 @@ class _Parser:
             blank = " *|#.*" if self.width > 1 else "#.*"
             is_empty &= matches(piece.text.split("\n"), blank)[frame.lines - piece.first]
         return frame[~is_empty]
+
+    def floats(self, path: Path, start: int) -> Frame | None:
+        """A short cut for a large file of nothing but plain numbers."""
+        origin, said = self.layout.origin, self.layout.origin.dialect
+        if said.categories or said.lines or said.decimal_mark == "," or None in self.names:
+            return None
+        types = dict.fromkeys(self.names, pa.float64())
+        with suppress(pa.ArrowInvalid), pa.OSFile(str(path)) as file:
+            table = arrow_csv.read_csv(
+                file,
+                arrow_csv.ReadOptions(column_names=self.names, skip_rows=start - 1),
+                arrow_csv.ParseOptions(delimiter=self.layout.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
+            )
+            frame = self._frame(table, start + np.arange(len(table)))
+            is_filled = np.any([np.asarray(column.is_valid()) for column in table.columns], axis=0)
+            return frame if is_filled.all() else frame[is_filled]
+        return None
+
+    def _frame(self, table: pa.Table, lines: Integers) -> Frame:
+        columns = {n: c for n, c in zip(self.names, table.columns, strict=True) if n is not None}
+        return Frame(columns, lines, lines, self.layout.origin)
 
     def _without_footer(self, piece: Piece) -> Piece:
         if not piece.ends_file:

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,22 +31,22 @@ class Labels:
         return type(self)(self.codes[chosen], self.labels)
 
     def counts(self) -> Counter[Label | None]:
-        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1).tolist()
-        return +Counter(dict(zip([None, *self.labels], sizes, strict=True)))
+        counts, sizes = Counter[Label | None](), np.bincount(self.codes + 1).tolist()
+        for label, size in zip([None, *self.labels], sizes, strict=False):
+            counts[label] += size
+        return +counts
 
     def positions(self, levels: Sequence[Label | None]) -> Integers:
-        """Each row's level: that of its spelling, else the only one that means the same, else −1."""
-        places: dict[str, int] = {str(v): k for k, v in enumerate(levels) if v is not None}
-        found = [places.get(str(label), -1) for label in self.labels]
-        if -1 in found:
-            alike: dict[Label, int] = {}
-            for text, place in places.items():
-                alike[meaning(text)] = -1 if meaning(text) in alike else place
-            found = [
-                place if place >= 0 else places.get(tidy(str(label)), alike.get(meaning(label), -1))
-                for place, label in zip(found, self.labels, strict=True)
-            ]
-        return np.array([*found, levels.index(None) if None in levels else -1])[self.codes]
+        """Each row's level: that of its spelling, else the only one that means the same, or −1."""
+        found = [-1] * len(self.labels)
+        keys: list[Callable[[Any], Any]] = [str, lambda label: tidy(str(label)), meaning]
+        for key in (key for key in keys if -1 in found):
+            places: dict[Label, int] = {}
+            for place, own in enumerate(key(level) for level in levels if level is not None):
+                places[own] = -1 if own in places else place
+            pairs = zip(found, self.labels, strict=True)
+            found = [place if place >= 0 else places.get(key(label), -1) for place, label in pairs]
+        return np.array([*found, len(levels) - 1 if None in levels else -1])[self.codes]
 
 
 def meaning(label: Label) -> Label:
@@ -56,31 +55,26 @@ def meaning(label: Label) -> Label:
         text = canonical(label).removesuffix(" 00:00:00")
         if not re.fullmatch(r"[-+]?\d{1,100}(\.\d*)?", text):
             return TRUTHS.get(text, text)
-        with suppress(ValueError):
-            return int(text)
-        label = float(text)
+        label = float(text) if "." in text else int(text)
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def find_levels(
     counts: Mapping[Label | None, int], reading: Reading
 ) -> tuple[list[Label | None], list[str]]:
-    """A category's levels in order, each in its commonest spelling; and a remark on spellings."""
-    ranked = sorted((k for k in counts if k is not None), key=lambda k: (-counts[k], str(k)))
-    gap: list[Label | None] = [None] * (None in counts)
+    """A category's levels in order, None last; and a remark if spellings differ only in case."""
+    gap, remarks = [None] * (None in counts), []
+    # From the rarest up, so that the commonest spelling comes to stand for the others.
+    ranked = sorted((k for k in counts if k is not None), key=lambda k: (counts[k], str(k)))
     texts, values = [label for label in ranked if isinstance(label, str)], set(map(meaning, ranked))
-    are_values = not any(isinstance(v, str) for v in values) and not any(
-        map(PADDED.fullmatch, texts)
-    )
-    if are_values and not (texts and reading.kind == "text"):
+    is_text = any(isinstance(value, str) for value in values) or any(map(PADDED.fullmatch, texts))
+    if not (is_text or (texts and reading.kind == "text")):
         return [*sorted(values), *gap], []
-    spellings: dict[str, list[str]] = {}
-    for text in dict.fromkeys(tidy(str(label)) for label in ranked):
-        spellings.setdefault(canonical(text), []).append(text)
-    twins = [f'"{same[1]}" and "{same[0]}"' for same in spellings.values() if same[1:]][:1]
+    spelled = {tidy(label): label for label in map(str, ranked)}
+    merged = {canonical(label): label for label in map(str, ranked)}
     # In genotypes such as AA, Aa and aa, or AaBb and aabb, the case is the label.
-    if reading.is_firm or len(spellings) == 1 or max(map(len, spellings)) <= LONGEST_CODE:
-        levels = [text for same in spellings.values() for text in same]
-        return [*sorted(levels), *gap], [f"{pair} are kept apart" for pair in twins]
-    levels = [same[0] for same in spellings.values()]
-    return [*sorted(levels), *gap], [f"{pair} are one label" for pair in twins]
+    keeps_case = reading.is_firm or len(merged) == 1 or max(map(len, merged)) <= LONGEST_CODE
+    for twin in [text for text in spelled if text != tidy(merged[canonical(text)])][:1]:
+        outcome = "kept apart" if keeps_case else "one label"
+        remarks.append(f'"{twin}" and "{merged[canonical(twin)]}" are {outcome}')
+    return [*sorted((spelled if keeps_case else merged).values()), *gap], remarks

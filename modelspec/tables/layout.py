@@ -5,6 +5,7 @@ that names most of what the user mentioned. Nothing here knows any program's for
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,14 @@ from functools import cached_property
 from itertools import accumulate, count, groupby
 
 from modelspec.tables.dates import CLOCK, DATE, DURATION
-from modelspec.tables.numbers import CURRENCY, NO_QUANTITY, QUANTITY, proven_decimal
+from modelspec.tables.numbers import CURRENCY, QUANTITY, proven_decimals
 from modelspec.tables.origin import Origin
 from modelspec.tables.spelling import MISSING_VALUES, canonical, count_mentions, tidy
 
 HEAD_ROWS = 1_000  # longer than the preamble of any instrument
 HEAD_CELLS = 20_000
 RUNS_TRIED = 5
-VALUE = re.compile(f"(?!(?:{NO_QUANTITY})$)(?:{QUANTITY}|{DATE}|{CLOCK}|{DURATION})")
+VALUE = re.compile(f"{QUANTITY.pattern}|{DATE}|{CLOCK}|{DURATION}")
 SURE_UNIT = re.compile(rf"\(.*\)|\[.*\]|{CURRENCY}|%|°[CF]?|[kcmµ]?[gms]|-+")
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average)\s*:?")
 
@@ -81,7 +82,12 @@ class Layout:
         # Of a header that is repeated, the first counts.
         above = {tuple(r.cells): r for r in reversed(self.rows) if r.line <= self.run[0].line}
         best = max(above.values(), key=self._claim)
-        return best if any(self._claim(best)[:2]) else self.run[0] if declared else None
+        if any(self._claim(best)[:2]) or declared:
+            return best if any(self._claim(best)[:2]) else self.run[0]
+        # Names that are too few or too many are a fault, and must not pass for a title.
+        lists = (r for r in self.data if r.line == self.run[0].line - 1 and len(r.filled) > 1)
+        expects_names = self.separator not in ("", " ") and not self._is_numbered
+        return next((row for row in lists if expects_names and not row.values), None)
 
     def adopt(self) -> tuple[list[str | None], int, int]:
         """The columns' names (None for an empty one), the cells in a row, and the first line."""
@@ -107,9 +113,11 @@ class Layout:
         last = max(*taken, origin.dialect.first_line - 1)
         if not (body := [row for row in self.rows if row.line > last and not row.is_comment]):
             raise origin.error("the table has column names but no rows.")
-        columns = ([r.filled[j] for r in body if j in r.values] for j in self._value_columns)
-        origin.decimals = frozenset(filter(None, map(proven_decimal, columns)))
-        return self._distinct(names, body), min(width, len(names)), body[0].line
+        cells = (row.filled[j] for row in body for j in row.values & self._value_columns)
+        origin.decimals = proven_decimals(cells)
+        if any(row.values and len(row.cells) == len(top.cells) < width for row in body):
+            width = len(top.cells)  # the longer rows end in separators or remarks
+        return self._distinct(names[: max(width, len(top.cells))], body), width, body[0].line
 
     def end(self, last_rows: Iterable[Row], width: int) -> int | None:
         """The last line of data, if notes or totals follow it. The rows come from the end up."""
@@ -139,6 +147,14 @@ class Layout:
             votes.subtract(j for j in row.filled.keys() - row.values if self._is_word(row.cells[j]))
         return {place for row in rows for place in row.values if votes[place] >= 0}
 
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return any(re.search(r"\bx\d+\b", mention) for mention in self.origin.mentions)
+
+    @cached_property
+    def _worded_lines(self) -> list[int]:
+        return [row.line for row in self.rows if row.filled and not row.values]
+
     def _claim(self, row: Row) -> tuple[float, ...]:
         """How much a row looks like the header. Titles and names of groups leave cells empty."""
         names = self._names(row)[: len(self.run[0].cells)]
@@ -146,12 +162,9 @@ class Layout:
         holds_names = bool(self._words(names) if self._value_columns else names)
         is_title = len(row.filled) == 1 and len(self.run[0].filled) > 2
         # A comment is the header only just above the rows, and unless the user expects none.
-        by_position = any(re.search(r"\bx\d+\b", mention) for mention in self.origin.mentions)
-        is_remark = row.is_comment and (by_position or row.line < self.run[0].line - 1)
+        is_remark = row.is_comment and (self._is_numbered or row.line < self.run[0].line - 1)
         # Of the block of words that is nearest to the rows, the first: units follow the names.
-        block = row.line - sum(
-            r.line < row.line and r.filled and not r.values or 0 for r in self.rows
-        )
+        block = row.line - bisect_left(self._worded_lines, row.line)
         is_header = holds_names and not (is_title or is_remark)
         mentions = count_mentions(self.origin.mentions, row.cells)
         return mentions, is_header, not row.is_comment, len(words), block, -row.line

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,120 +10,123 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelspec.core.arrays import Floats
-from modelspec.tables.cells import Cells, floats, matches, parts
+from modelspec.tables.cells import Cells, cast, matches
 from modelspec.tables.reading import Reading
 
-GAP = "[ \u00a0\u202f\u2009]"
-GROUPER = "[ \u00a0\u202f\u2009'’]"
+GAPS = " \u00a0\u202f\u2009"
+MINUS, SIGN = "[-−–]", "[-+−–]"
 CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|EUR|USD|GBP|CHF|Rs\.?"
-LETTERS = "[A-Za-zµÀ-ῼ⺀-힣]+"
-UNIT = rf"[%‰\"℃℉]|°[CF]?|(?:{LETTERS}/)?(?:{LETTERS}|[a-z]?[ms][23²³])\.?"
+UNIT = r"[%‰\"℃℉]|°[CF]?|(?!(?:st|nd|rd|th)$)[^\W\d_]+(?:/[^\W\d_]+)?(?:(?<=[ms])[23])?\.?"
 OTHER_MARK = {".": ",", ",": "."}
+MARK_NAME = {".": "point", ",": "comma"}
 FEW_CODES = 20  # more distinct cells such as 3A and 4B are quantities in several units
 
 
 def _digits(decimal: str) -> str:
     """The pattern of an unsigned number. Groups of two are Indian: 12,34,567."""
-    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{GROUPER}|[{OTHER_MARK[decimal]}])[0-9]{{3}})+"
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{GAPS}'’{OTHER_MARK[decimal]}][0-9]{{3}})+"
     whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (decimal == ".")
-    return f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    fraction = f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return f"(?:{fraction}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity|∞)$)"
 
 
-DIGITS = {mark: f"{_digits(mark)}|(?i:inf|infinity|∞)" for mark in ".,"}
-QUANTITY = (
-    f"(?P<lead>[-+−–(]?)(?P<before>(?:{CURRENCY})?){GAP}?(?P<sign>[-+−–(]?)"
-    f"(?P<digits>{DIGITS['.']}|{DIGITS[',']})(?P<trail>[-−–]?){GAP}?"
-    rf"(?P<after>(?:{CURRENCY}|{UNIT})?)(?P<close>\)?)$"
+DIGITS = {mark: _digits(mark) for mark in ".,"}
+SIGNED = {m: rf"{SIGN}? ?{d}|{d}{MINUS}|\( ?{d} ?\)" for m, d in DIGITS.items()}
+QUANTITY = re.compile(
+    rf"\(?{SIGN}?(?P<before>{CURRENCY})?[{GAPS}]?\(?{SIGN}?(?P<digits>{DIGITS['.']}|{DIGITS[',']})"
+    rf"{MINUS}?[{GAPS}]?(?P<after>{CURRENCY}|{UNIT})?\)?"
 )
-NO_QUANTITY = "[0-9]+(?:st|nd|rd|th)|(?i:inf(?:inity)?[^i].*|infi[^n].*)"
 
 
-def plain_numbers(text: Cells, reading: Reading) -> Floats | None:
-    """A short cut for cells that hold digits and an undisputed decimal mark alone."""
+def plain_numbers(text: Cells, reading: Reading) -> Any:
+    """A short cut for cells that hold only digits and an undisputed decimal mark; else None."""
     settled, values = _settled(text, reading), text.values
     marks = {settled} if settled else {reading.decimal, *text.origin.decimals} - {None}
     if marks == {","} and not pc.any(pc.match_substring(values, ".")).as_py():
-        return floats(pc.replace_substring(values, ",", "."))
-    return None if "," in marks else floats(values)
+        return cast(pc.replace_substring(values, ",", "."), pa.float64())
+    return None if "," in marks else cast(values, pa.float64())
 
 
-def learn_numbers(distinct: Cells, counts: Floats, reading: Reading) -> Reading | None:
-    """How a column writes numbers, or None if it holds codes or words."""
-    found = _quantities(distinct.values)
-    is_number, digits = np.asarray(found["digits"].is_valid()), found["digits"].drop_null()
-    units = Counter(found["unit"].filter(matches(found["digits"], ".*[^0.,].*")).to_pylist())
-    unit = max(sorted(units), key=units.__getitem__, default="")
+def are_numbers(cells: list[str]) -> bool:
+    """Whether most cells, or most distinct ones, are quantities rather than codes or words."""
+    found = {cell: match for cell in set(cells) if (match := QUANTITY.fullmatch(cell))}
+    if 2 * sum(cell in found for cell in cells) < len(cells) and 2 * len(found) <= len(set(cells)):
+        return False
     # Codes such as 3A, 3B, 4A, 4B are few and whole, and no letter is usual among them.
-    are_few = len(digits) <= FEW_CODES or len(units) > 3
-    are_codes = unit and 2 * units[unit] <= len(distinct) and matches(digits, "[0-9]+").all()
-    is_usual = 2 * counts[is_number].sum() >= counts.sum() or is_number.mean() > 0.5
-    if (are_codes and are_few) or not is_usual:
-        return None
-    decimal = _decimal_mark(distinct, found["digits"], reading.but(unit=unit))
-    if decimal is None:
-        return reading.but(unit=unit)
-    own = digits.filter(matches(digits, DIGITS[decimal]))
-    return reading.but(
-        unit=unit,
-        decimal=decimal,
-        is_grouped=bool(matches(own, f".*[{OTHER_MARK[decimal]}].*").any()),
-        is_firm=bool(distinct.origin.dialect.decimal_mark or distinct.origin.decimals - {decimal}),
-    )
+    units = Counter(map(_unit, found.values()))
+    is_usual = 2 * units[""] >= len(found) or 2 * max(units.values()) > len(set(cells))
+    are_many = len(found) > FEW_CODES and len(units) <= 3
+    return is_usual or are_many or not all(match["digits"].isdigit() for match in found.values())
 
 
-def read_numbers(distinct: Cells, reading: Reading) -> Floats:
-    found = _quantities(distinct.values)
-    decimal = _decimal_mark(distinct, found["digits"], reading) or "."
-    units = [
-        name for name, _ in Counter(found["unit"].drop_null().to_pylist()).most_common() if name
-    ]
-    unit = units and (reading.unit or units[0])
+def learn_numbers(text: Cells, reading: Reading) -> Reading:
+    origin, has_points = text.origin, matches(text.values, ".*[.].*").any()
+    if not ("," in origin.decimals or reading.decimal) and cast(text.values, pa.float64()):
+        return reading.but(decimal="." if has_points else None)
+    reading = reading.but(unit=_usual_unit(text))
+    bare = _without_unit(text, reading.unit)
+    if (decimal := _decimal_mark(text, bare, reading)) is None:
+        return reading
+    is_grouped = matches(bare, SIGNED[decimal]) & matches(bare, f".*[{OTHER_MARK[decimal]}].*")
+    is_firm = bool(origin.dialect.decimal_mark or origin.decimals - {decimal})
+    return reading.but(decimal=decimal, is_grouped=bool(is_grouped.any()), is_firm=is_firm)
+
+
+def read_numbers(text: Cells, reading: Reading) -> Floats:
+    unit = _usual_unit(text) and (reading.unit or _usual_unit(text))
+    bare = _without_unit(text, unit)
+    has_unit = matches(text.values, f"[^0-9]*{re.escape(unit)}.*|.*{re.escape(unit)}[^0-9]*")
     if unit == "%" and reading.is_fraction and not reading.unit:
-        problem = "is a percentage, but the model was fitted on plain numbers up to 1"
-        raise distinct.error(matches(found["unit"], "%"), f"{problem}. Write it as they were.")
-    # Only a zero may go without the unit that others have: 300 beside 5k is not 300k.
-    is_read = matches(found["unit"], re.escape(unit or "")) | matches(distinct.values, "0[.,]?0*")
-    is_number = matches(found["digits"], DIGITS[decimal])
+        raise text.error(has_unit, "is a percentage, but the model was fitted on fractions of 1.")
+    decimal = _decimal_mark(text, bare, reading) or "."
+    is_number = matches(bare, SIGNED[decimal])
     expected = f"a number in {unit}" if unit else "a number"
-    if (is_read & ~is_number).any():
-        expected += f" with a decimal {'point' if decimal == '.' else 'comma'}, as the others are"
-    is_signed_once = matches(found["signs"], r"[-+−–]?|\(\)")
-    distinct.refuse_strays(~(is_read & is_number & is_signed_once), expected)
-    digits = pc.replace_substring_regex(found["digits"], f"{GROUPER}|[{OTHER_MARK[decimal]}]", "")
-    digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "∞", "inf")
-    return np.where(matches(found["signs"], r"\+?"), 1, -1) * np.asarray(digits.cast(pa.float64()))
+    if matches(bare.filter(~is_number), SIGNED[OTHER_MARK[decimal]]).any():
+        expected += f" with a decimal {MARK_NAME[decimal]}, as the others are"
+    # Only a zero may go without the unit that others have: 300 beside 5k is not 300k.
+    text.refuse_strays(~is_number | ~(has_unit | matches(bare, "0[.,]?0*")), expected)
+    is_negative = matches(bare, rf"(?:{MINUS}|\().*|.*{MINUS}")
+    bare = pc.utf8_trim(pc.replace_substring(bare, OTHER_MARK[decimal], ""), "-+−–() ")
+    bare = pc.replace_substring_regex(pc.replace_substring(bare, ",", "."), f"[{GAPS}'’]", "")
+    sizes = np.asarray(pc.replace_substring(bare, "∞", "inf").cast(pa.float64()))
+    return np.where(is_negative, -sizes, sizes)
 
 
-def proven_decimal(cells: list[str]) -> str | None:
-    """The mark that most of a few cells prove."""
-    digits = [found["digits"] for cell in cells if (found := re.fullmatch(QUANTITY, cell))]
-    votes = Counter(
-        mark for cell in digits for mark in ".," if not re.fullmatch(DIGITS[OTHER_MARK[mark]], cell)
-    )
-    return max(votes, key=votes.__getitem__, default=None)
+def proven_decimals(cells: Iterable[str]) -> frozenset[str]:
+    """The decimal marks under which alone some of the cells are numbers."""
+    digits = {found["digits"] for found in map(QUANTITY.fullmatch, cells) if found}
+    fits = {mark: re.compile(pattern).fullmatch for mark, pattern in DIGITS.items()}
+    return frozenset(OTHER_MARK[mark] for mark in ".," if not all(map(fits[mark], digits)))
 
 
-def _quantities(text: Any) -> dict[str, Any]:
-    found = parts(pc.if_else(matches(text, NO_QUANTITY), None, text), QUANTITY)
-    groups = {"signs": ("lead", "sign", "trail", "close"), "unit": ("before", "after")}
-    joined = {k: pc.binary_join_element_wise(*map(found.get, v), "") for k, v in groups.items()}
-    return joined | {"digits": found["digits"]}
+def _unit(quantity: re.Match[str]) -> str:
+    return quantity["before"] or quantity["after"] or ""
 
 
-def _settled(cells: Cells, reading: Reading) -> str | None:
-    return cells.origin.dialect.decimal_mark or (reading.decimal if reading.is_firm else None)
+def _usual_unit(text: Cells) -> str:
+    found = filter(None, map(QUANTITY.fullmatch, set(text.sample)))
+    units = Counter(_unit(match) for match in found if match["digits"].strip("0.,"))
+    return max(sorted(units), key=units.__getitem__, default="")
 
 
-def _decimal_mark(distinct: Cells, digits: Any, reading: Reading) -> str | None:
+def _without_unit(text: Cells, unit: str) -> Any:
+    return pc.utf8_trim(pc.replace_substring(text.values, unit, ""), GAPS) if unit else text.values
+
+
+def _settled(text: Cells, reading: Reading) -> str | None:
+    return text.origin.dialect.decimal_mark or (reading.decimal if reading.is_firm else None)
+
+
+def _decimal_mark(text: Cells, bare: Any, reading: Reading) -> str | None:
     """What the column proves, else what was set, else what the other columns and the model show."""
-    settled, origin = _settled(distinct, reading), distinct.origin
-    is_valid = {mark: matches(digits, DIGITS[mark]) for mark in ".,"}
-    proofs = {mark: (is_valid[mark] & ~is_valid[OTHER_MARK[mark]]).sum() for mark in ".,"}
+    settled, origin = _settled(text, reading), text.origin
+    fits = {mark: matches(bare, SIGNED[mark]) for mark in ".,"}
+    proofs = {mark: (fits[mark] & ~fits[OTHER_MARK[mark]]).sum() for mark in ".,"}
     if any(proofs.values()):
         return settled if settled and proofs[settled] else max(proofs, key=proofs.__getitem__)
-    if settled or not (is_open := matches(digits, ".*[.,].*")).any():
+    if settled or not (is_open := fits["."] & matches(bare, ".*[.,].*")).any():
         return settled
-    mark = "," if "," in digits[int(is_open.argmax())].as_py() else "."
+    mark = "," if "," in bare[int(is_open.argmax())].as_py() else "."
     shown = {reading.decimal, *origin.decimals} - {None}
     if shown == {mark} or (mark == "." and not shown):
         return mark
@@ -130,8 +134,8 @@ def _decimal_mark(distinct: Cells, digits: Any, reading: Reading) -> str | None:
     is_english = mark == "," and (origin.decimals or reading.unit in ("$", "£"))
     if mark not in shown and (reading.is_grouped or is_english):
         return OTHER_MARK[mark]
-    name = "point" if mark == "." else "comma"
-    raise distinct.error(
+    name = MARK_NAME[mark]
+    raise text.error(
         is_open,
         f"reads in two ways. Set {origin.setting('decimal', name)} if its {name} is a decimal "
         f"mark, or {origin.setting('thousands', name)} if it parts thousands.",

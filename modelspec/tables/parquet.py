@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyarrow import dataset
-from pyarrow.parquet import FileMetaData, ParquetFile, read_metadata
+from pyarrow.parquet import FileMetaData, ParquetFile, read_metadata, read_schema
 
 from modelspec.core.errors import DataError
 from modelspec.core.limits import require_memory
@@ -84,8 +84,12 @@ def find_parts(path: Path, origin: Origin) -> list[Part]:
         files = _files(path, origin)
         keys = dict.fromkeys(re.findall("([^/]+)=[^/]*/", " /".join(files.values())), pa.string())
         hive = dataset.HivePartitioning(pa.schema(keys))
-        schemas = [ParquetFile(file).schema_arrow for file in files]
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        schemas = [read_schema(file) for file in files]
+        # A column that any file holds as a dictionary is one in all.
+        coded = {f.name: f for one in schemas for f in one if pa.types.is_dictionary(f.type)}
+        wide = {n: f.with_type(pa.dictionary("int32", f.type.value_type)) for n, f in coded.items()}
+        alike = [pa.schema(wide.get(field.name, field) for field in one) for one in schemas]
+        schema = pa.unify_schemas(alike, promote_options="permissive")
         if max(map(len, schemas)) < len(schema):
             raise origin.error("its files have different columns, and none has them all.")
         origin.index = pandas_index(schemas[0])

@@ -9,12 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from modelspec.core.arrays import Floats, Mask
+from modelspec.core.arrays import Floats, Integers, Mask
 from modelspec.core.errors import DataError
 from modelspec.tables.frames import Frame, match_name
-from modelspec.tables.labels import Labels, find_levels
+from modelspec.tables.labels import Labels
 from modelspec.tables.objects import as_cells
 from modelspec.tables.reading import Reading
+from modelspec.tables.spelling import tidy
 
 INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__\w*index\w*__")
 # These match a name's words, in lower case and parted by spaces.
@@ -72,7 +73,7 @@ def examine(sample: Frame, name: str, is_category: bool) -> tuple[Reading, str |
         reading = Reading(kind="text", is_category=True, missing=reading.missing)
         values = sample.read({name: reading}).columns[name]
     if isinstance(values, Labels):
-        levels = [str(v) for v in find_levels(values.counts(), reading)[0] if v is not None]
+        levels = {tidy(str(label)) for label in values.labels}
         if len(levels) < 2:
             return reading, "constant" if levels else "empty"
         if is_category or not _is_sparse(len(levels), int((values.codes >= 0).sum())):
@@ -96,7 +97,7 @@ def examine(sample: Frame, name: str, is_category: bool) -> tuple[Reading, str |
 def varied(block: Frame) -> Mask:
     """The rows in which the first distinct cells of a block's one column first stand."""
     distinct, _ = block.cells(*block.columns).text(()).distinct()
-    return np.isin(block.lines, distinct.lines[:FIRST_ROWS]) | (block.lines == block.lines[0])
+    return np.isin(block.lines, [block.lines[0], *distinct.lines[:FIRST_ROWS]])
 
 
 def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> str | None:
@@ -129,7 +130,7 @@ def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> st
     return None
 
 
-def _is_unordered(codes: Floats, target: Floats) -> bool:
+def _is_unordered(codes: Integers, target: Floats) -> bool:
     """Whether the levels' mean targets differ far beyond noise, and follow no curve or cycle.
 
     Ranks stand for the target, so that neither its outliers nor its formula count. A level's bend

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import timedelta
 from decimal import Decimal
-from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ def read_sheet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise origin.error(f"the workbook cannot be read: {error}.") from None
     first, last = origin.dialect.first_line, origin.dialect.last_line
-    heads = {name: list(islice(_rows(g[:last]), first + HEAD_ROWS)) for name, g in grids.items()}
+    heads = {name: list(_rows(g[:last], range(1, first + HEAD_ROWS))) for name, g in grids.items()}
     found = {name: layouts(origin, head) for name, head in heads.items()}
     best = {name: max(some, key=lambda one: one.merit) for name, some in found.items() if some}
     if not best:
@@ -44,15 +43,12 @@ def read_sheet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
     if len(best) > 1:
         origin.note(f'sheet "{chosen}" of {len(best)} (data.sheet chooses another)')
     grid, (names, width, start) = grids[chosen], best[chosen].adopt()
-    rows = [row for row in _rows(grid[:last]) if row.line >= start]
-    end = last or best[chosen].end(reversed(rows), width) or len(grid)
-    rows = [row for row in rows if row.line <= end and (origin.keeps_rows or any(row.cells))]
-    columns = {
-        name: _column([grid[row.line - 1][place] for row in rows], [r.cells[place] for r in rows])
-        for place, name in enumerate(names)
-        if name is not None
-    }
-    yield Frame(columns, np.arange(len(rows)), np.array([row.line for row in rows]), origin)
+    end = last or best[chosen].end(_rows(grid, range(len(grid), 0, -1)), width) or len(grid)
+    body = enumerate(grid[start - 1 : end], start)
+    rows = {n: row for n, row in body if origin.keeps_rows or any(map(str.strip, map(str, row)))}
+    columns = zip(names, zip(*rows.values(), strict=True), strict=False)
+    typed = {name: _column(values) for name, values in columns if name is not None}
+    yield Frame(typed, np.arange(len(rows)), np.array(list(rows)), origin)
 
 
 def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
@@ -66,26 +62,17 @@ def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
             has_percents = bool(styles and PERCENT_FORMAT.search(styles))
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in _candidates(origin, book):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+            can_merge = path.suffix.lower() != ".ods"
+            sheet = book.get_sheet_by_name(name, load_merged_cells=can_merge)
             bottom, right = sheet.end or (0, 0)
             require_memory(MEMORY_PER_CELL * (bottom + 1) * (right + 1), *advice)
             grid = grids[name] = sheet.to_python(skip_empty_area=False)
             if has_percents:
                 _show_percents(grid, path, name)
-            for (top, left), (low, far) in (
-                sheet.merged_cell_ranges if path.suffix.lower() != ".ods" else ()
-            ):
-                is_title = (
-                    top > bottom
-                    or left > right
-                    or (top == low and isinstance(grid[top][left], str))
-                )
-                for row, place in (
-                    product(range(top, min(low, bottom) + 1), range(left, min(far, right) + 1))
-                    if not is_title
-                    else ()
-                ):
-                    grid[row][place] = grid[top][left]
+            for (top, left), (low, far) in sheet.merged_cell_ranges if can_merge else ():
+                # What is merged across one row alone is a title, and belongs to no one column.
+                for row in grid[top : low + 1] if low > top and left <= right else ():
+                    row[left : far + 1] = [grid[top][left]] * len(row[left : far + 1])
     return grids
 
 
@@ -117,8 +104,8 @@ def _show_percents(grid: Grid, path: Path, name: str) -> None:
                 )
 
 
-def _rows(grid: Grid) -> Iterator[Row]:
-    return (Row(line, list(map(_text, values))) for line, values in enumerate(grid, 1))
+def _rows(grid: Grid, lines: range) -> Iterator[Row]:
+    return (Row(line, list(map(_text, grid[line - 1]))) for line in lines if line <= len(grid))
 
 
 def _text(value: Any) -> str:
@@ -129,8 +116,8 @@ def _text(value: Any) -> str:
     return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
 
 
-def _column(values: list[Any], texts: list[str]) -> pa.ChunkedArray:
+def _column(values: tuple[Any, ...]) -> pa.ChunkedArray:
     """Numbers that the sheet stores as numbers stay so."""
     if all(type(value) in (int, float) or value == "" for value in values):
         return pa.chunked_array([[None if value == "" else value for value in values]], "float64")
-    return pa.chunked_array([texts], pa.string())
+    return pa.chunked_array([list(map(_text, values))], pa.string())

@@ -7,7 +7,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
 
 @contextmanager
 def open_text(path: Path, origin: Origin) -> Iterator[IO[str]]:
-    unpack = UNPACKERS.get(path.suffix.lower(), lambda path: path.open("rb"))
+    unpack: Callable[[Path], Any] = UNPACKERS.get(path.suffix.lower(), lambda p: p.open("rb"))
     try:
         with unpack(path) as file:
             sample = file.read(SAMPLE_BYTES) + file.readline(MAX_LINE)
@@ -76,7 +76,7 @@ def pieces_of(stream: IO[str], origin: Origin) -> Iterator[Piece]:
         first, text = piece.last + 1, following
 
 
-def held(pieces: Iterator[Piece], path: Path, origin: Origin, width: int) -> list[Piece]:
+def held(pieces: Iterable[Piece], path: Path, origin: Origin, width: int) -> list[Piece]:
     """All the text, or a refusal before any of it is parsed."""
     kept, size, is_packed = [], 0, path.suffix.lower() in UNPACKERS
     for piece in pieces:
