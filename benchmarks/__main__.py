@@ -4,7 +4,16 @@ import argparse
 import os
 from importlib import import_module
 
-SUITES = ["solvers", "smoothing", "commands", "features", "design", "accuracy", "scale"]
+SUITES = [
+    "solvers",
+    "smoothing",
+    "commands",
+    "features",
+    "design",
+    "accuracy",
+    "uncertainty",
+    "scale",
+]
 
 if __name__ == "__main__":
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

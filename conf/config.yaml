@@ -3,7 +3,7 @@ defaults:
   - data: synthetic
   - basis: additive
   - basis/family: null  # for additive and tensor; splines unless you choose
-  - loss: l2
+  - loss: auto
   - penalty: auto
   - solver: auto
   - evaluation: auto

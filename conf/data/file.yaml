@@ -4,7 +4,10 @@ path: ???
 target: null  # a column, or a formula such as log(price)
 inputs: null  # columns and formulas; by default, every other column that can tell something
 exclude: null  # columns to leave out of those default inputs
-weights: null  # a column or a formula
+weights: null  # a column or a formula, which only compares the rows
+counts: null  # how many observations each row stands for
+sigma: null  # each row's known standard uncertainty
+exposure: null  # the time or size that the target is a total over
 missing: fill  # or drop, error: what a missing input does to its row
 test_path: null  # a second file, for the held-out error
 

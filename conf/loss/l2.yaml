@@ -1,2 +1,3 @@
 # Least squares: the cheapest, and the best under Gaussian noise.
 kind: l2
+floor: false

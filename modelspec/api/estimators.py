@@ -40,10 +40,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _fit(self, X: Any, y: Any, weights: Any) -> Model:
-        settings = {name: value for name, value in self.get_params().items() if value is not None}
+    def _fit(self, X: Any, y: Any, weights: Any, **changes: Any) -> Model:
+        settings = {k: v for k, v in (self.get_params() | changes).items() if v is not None}
         weights = weights if weights is None else _paired(X, weights, weights, "sample_weight")
-        return fit(self._table(X, reset=True), y, weights=weights, **settings)
+        if weights is not None:
+            # scikit-learn has one argument for both, and its checks take whole numbers for repeats.
+            given = np.asarray(weights, dtype=float)
+            settings["counts" if np.array_equal(given, np.rint(given)) else "weights"] = weights
+        return fit(self._table(X, reset=True), y, **settings)
 
     def _table(self, X: Any, reset: bool = False) -> Any:
         """A table keeps its text, dates and names. Anything else is an array of numbers."""
@@ -73,11 +77,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A regression with any basis and loss. See `modelspec.fit` for the parameters."""
 
-    loss: Setting = "l2"
-    constraints: dict[str, str] | None = None
+    loss: Setting = "auto"
+    constraints: dict[str, Any] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        model = self._fit(X, _paired(X, y, self._column(y, float), "y"), sample_weight)
+        loss = {"kind": "auto", "classes": False} if self.loss == "auto" else self.loss
+        model = self._fit(X, _paired(X, y, self._column(y, float), "y"), sample_weight, loss=loss)
         if model.classes:
             raise ConfigError("loss: it is one for classes. Use modelspec.Classifier.")
         self.model_ = model
@@ -97,6 +102,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """A classifier with `loss="logistic"` or `"hinge"`. See `modelspec.fit` for the parameters."""
 
     loss: Setting = "logistic"
+    constraints: dict[str, Any] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         labels = self._column(y, None)

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 
 from modelspec.core.arrays import Floats
 from modelspec.core.threads import blas_for
 from modelspec.data.schema import Label
-from modelspec.explain import effects, marks, summary
+from modelspec.explain import calculus, effects, intervals, marks, summary
 from modelspec.explain.coefficients import Centred, centred, coefficient_table, geometry
 from modelspec.explain.inversion import Calibration
 from modelspec.export.writing import Exported, export
 from modelspec.model.file import read_model, write_model
 from modelspec.model.fitted import Account, FittedModel
-from modelspec.tables.frames import as_frame
+from modelspec.tables.frames import Frame, as_frame
 
 THREADED_ROWS = 1_000  # fewer are predicted in less time than it takes to hand out the cores
 
@@ -98,17 +99,24 @@ class Model:
 
     @property
     def covariance(self) -> Floats:
-        """Of least squares coefficients, in the order of `coefficients`."""
-        root = np.array(list(self.trained.covariance_root().values()))
-        return np.asarray(root @ root.T)
+        """In the order of `coefficients`. Between the outputs of one model it is not known."""
+        roots = [np.array(list(own.values())) for own in self.trained.covariance_roots()]
+        blocks = block_diag(*(np.ones((len(root), len(root))) for root in roots))
+        return np.where(blocks, block_diag(*(root @ root.T for root in roots)), np.nan)
 
     @property
     def standard_errors(self) -> dict[str, float]:
+        """NaN for a coefficient that the data does not determine."""
         return self.trained.standard_errors()
+
+    @property
+    def deviations(self) -> dict[str, float]:
+        """With `basis.by`: the standard deviations between the levels' intercepts and slopes."""
+        return {t.label: t.deviation for t in self.account.terms if t.deviation is not None}
 
     def encode(self, X: Any) -> Floats:
         """The inputs as numbers. Columns are matched by name, or by position if they have none."""
-        return self.schema.encode(as_frame(X, self.schema.columns))
+        return self.schema.encode(self._frame(X))
 
     def design_matrix(self, X: Any) -> Floats:
         """Φ, the well-conditioned columns that `predictor.coefficients` multiply."""
@@ -121,24 +129,50 @@ class Model:
         with blas_for():
             return self.predictor.scores(x)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, exposure: Any = None) -> NDArray[Any]:
         """A value in the target's own units or a label for each row; n × k for k quantiles."""
-        return self.predictor.response.predictions(self.scores(X), self.schema.target)
+        frame = self._frame(X)
+        values = self.predictor.response.predictions(self.scores(frame), self.schema.target)
+        sizes = intervals.exposures(self.schema, frame, exposure)
+        return _shaped(values, sizes) if self.schema.exposure else values
 
     def predict_proba(self, X: Any) -> Floats:
         """For each row, the probability of each of `classes`."""
         return self.predictor.response.probabilities(self.scores(X))
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, sigma: Any = None, exposure: Any = None
+    ) -> tuple[Floats, Floats]:
         """Bounds that hold a new observation with probability `level`."""
-        model, x = self.assessed, self.encode(X)
         with blas_for():
-            centre = self.predictor.point(x)
-        return self.schema.target.decode_range(*model.interval(x, centre, level), centre)
+            return intervals.prediction_interval(
+                self.assessed, self._frame(X), level, sigma, exposure
+            )
+
+    def confidence_interval(
+        self, X: Any, level: float = 0.95, *, exposure: Any = None
+    ) -> tuple[Floats, Floats]:
+        """Bounds that hold the true curve, or a positive class's true chance, at each row."""
+        sizes = intervals.exposures(self.schema, frame := self._frame(X), exposure)
+        with blas_for():
+            low, high = intervals.confidence_interval(self.trained, self.encode(frame), level)
+        return _shaped(low, sizes), _shaped(high, sizes)
+
+    def derivative(self, X: Any, column: str, *, exposure: Any = None) -> tuple[Floats, Floats]:
+        """The predictions' slopes in a column, and their standard errors."""
+        sizes = intervals.exposures(self.schema, frame := self._frame(X), exposure)
+        with blas_for():
+            values, errors = calculus.derivative(self.trained, frame, column)
+        return _shaped(values, sizes), _shaped(errors, sizes)
+
+    def integral(self, a: Any, b: Any) -> tuple[Any, Any]:
+        """For a model of one column: the area under it from a to b, and its standard error."""
+        values, errors = calculus.integral(self.trained, a, b)
+        return (float(values[0]), float(errors[0])) if len(values) == 1 else (values, errors)
 
     def warnings(self, X: Any) -> NDArray[Any]:
         """For each row, how it is unlike the training rows, or an empty string."""
-        frame = as_frame(X, self.schema.columns)
+        frame = self._frame(X)
         return marks.as_text(marks.marks_of(self.trained, frame), len(frame))
 
     def invert(self, y: Any) -> Floats:
@@ -171,12 +205,21 @@ class Model:
     def _repr_html_(self) -> str:
         return summary.as_html(self.trained)
 
+    def _frame(self, X: Any) -> Frame:
+        return as_frame(X, self.schema.columns)
+
     def _completed(self, but_for: int) -> FittedModel:
         # One assignment a step, so that another thread never sees a step half done.
         while len((state := self._state)[1]) > but_for:
             fitted, (step, *later) = state
             self._state = step(fitted), tuple(later)
         return state[0]
+
+
+def _shaped(values: Floats, sizes: Floats | float) -> Floats:
+    """Times the rows' exposures, and as one vector if there is one output."""
+    totals = np.asarray(values.T * sizes).T
+    return totals[:, 0] if totals.shape[1:] == (1,) else totals
 
 
 def load(path: str | PathLike[str]) -> Model:

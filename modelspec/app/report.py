@@ -7,7 +7,7 @@ from typing import Any
 
 from modelspec.app.layout import columns, counted, number, sections, short_path
 from modelspec.data.dataset import Dataset
-from modelspec.explain.summary import describe
+from modelspec.explain.summary import describe, goodness
 from modelspec.model.fitted import FittedModel
 
 MOST_CANDIDATES = 6
@@ -72,13 +72,21 @@ def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
 def _errors(model: FittedModel, is_relative: bool) -> list[str]:
     metrics, assessment = model.metrics, model.assessment
     assert assessment
-    measures = (
-        {"error": "share of wrong labels"}
-        if model.classes
-        else {"rmse": "RMSE", "mae": "mean absolute error", "max": "largest error"}
-    )
-    if model.account.config["loss"]["kind"] in ("quantile", "logistic"):
-        measures["loss"] = "mean loss"
+    loss, response = model.account.config["loss"]["kind"], model.predictor.response
+    measures = {"rmse": "RMSE", "mae": "mean absolute error", "max": "largest error"}
+    if model.classes:
+        measures = (
+            {"loss": "log loss", "auc": "AUC", "brier": "Brier score"}
+            if "train_brier" in metrics
+            else {}
+        )
+        measures = measures | {"auc": "AUC", "error": "share of wrong labels"}
+    elif "deviance" in metrics or loss == "quantile":
+        measures["loss"] = "mean deviance" if "deviance" in metrics else "mean loss"
+    if not model.classes and (
+        response.ratio_name(model.schema.target) or model.schema.target.formula
+    ):
+        measures["total_ratio"] = "predicted / observed total"
     if model.schema.target.formula:
         measures["relative_mean"] = "mean relative error"
     if is_relative:
@@ -92,6 +100,7 @@ def _errors(model: FittedModel, is_relative: bool) -> list[str]:
     if assessment.title:
         units = "" if model.classes else f", in the units of {model.schema.target.decoded_name}"
         lines.append(f"held out: {assessment.title}{units}")
+    lines += goodness(model)
     if assessment.meaning:
         standard_error = metrics["generalization_error_se"]
         value = number(metrics["generalization_error"])

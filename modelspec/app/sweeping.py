@@ -16,7 +16,7 @@ from modelspec.core.notes import Doubt
 from modelspec.core.progress import progress
 from modelspec.fitting.metrics import HIGHER_IS_BETTER
 
-SHOWN = ("generalization_error", "test_rmse", "test_mae", "test_max")
+SHOWN = ("generalization_error", "test_auc", "test_rmse", "test_mae", "test_max")
 
 
 def sweep(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> int:
@@ -66,7 +66,8 @@ def _compare(runs: list[tuple[Job, Outcome]]) -> None:
 
 def _metric(runs: list[tuple[Job, Outcome]]) -> str:
     job, outcome = runs[0]
-    share_a_loss = all(other.loss == job.loss for other, _ in runs)
+    have_log_loss = all(other.metrics.get("test_brier") is not None for _, other in runs)
+    share_a_loss = have_log_loss or all(other.loss == job.loss for other, _ in runs)
     return job.rank_by or (share_a_loss and outcome.measure) or "generalization_error"
 
 

@@ -26,6 +26,8 @@ class Auto(Declaration, Choice, kind="auto"):
     """Estimated work, where 1 is about a minute or two on two cores. It limits the candidates and
     a kernel's centres. It is not clock time, so a seed still fixes the result."""
 
+    reads_targets = True
+
     def options(self, training: Training) -> list[Basis]:
         rows, inputs = training.extent.count, len(training.axes)
         allowance = self.budget * OPERATIONS

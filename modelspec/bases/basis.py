@@ -99,9 +99,7 @@ class Training:
     def formulas(self, label: str, texts: list[str]) -> Term:
         """A term whose functions are these formulas of the inputs' symbols."""
         if names := [axis.name for axis in self.axes if axis.is_category]:
-            raise ConfigError(
-                f'basis.inputs: {label} takes numbers, and not "{names[0]}".'
-            )
+            raise ConfigError(f'basis.inputs: {label} takes numbers, and not "{names[0]}".')
         names, columns = [a.variable.name for a in self.axes], [a.column for a in self.axes]
         formulas, ones = [spell_out(text, names) for text in texts], np.ones(len(texts))
         term = Formulas(label=label, columns=columns, inputs=names, formulas=formulas, scale=ones)
@@ -132,7 +130,7 @@ class Training:
 class Learned:
     """Terms, and the basis that gives them again with nothing left to choose.
 
-    `tuned_settings` counts the settings that were fitted to the targets, which makes an error optimistic.
+    `tuned_settings` counts those that were fitted to the targets, which makes an error optimistic.
     """
 
     terms: list[Term]
@@ -154,6 +152,21 @@ class Declaration(Component, group="basis"):
     @property
     def title(self) -> str:
         return self.kind
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether its smoothness tunes itself, where a line or a polynomial is as declared."""
+        return self.reads_targets
+
+    @property
+    def categories(self) -> list[str]:
+        """The inputs that it takes for labels, whatever they look like."""
+        return []
+
+    @property
+    def selection(self) -> list[str] | None:
+        """The inputs that it sees, or None for all."""
+        return self.inputs
 
     def for_planning(self) -> "Declaration | None":
         """As it can be laid out before any target is measured, if it can."""

@@ -191,12 +191,12 @@ def _evidence(
 
     def refit(weights: Floats) -> Floats:
         nonlocal current
-        evidence.weights = weights
+        evidence.weights = np.maximum(weights, 1e-30)
         if current.cost == np.inf or count <= STAGE_SLACK * FIRST_ROWS:
             current = evidence.optimised(current, 10)
         return evidence.left_out_residuals(current)
 
-    evidence.weights = robust_weights(training.loss, targets[:, 0], w, refit, rounds=3)
+    evidence.weights = np.maximum(robust_weights(training.loss, targets[:, 0], w, refit, 3), 1e-30)
     return evidence
 
 

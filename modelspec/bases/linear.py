@@ -2,23 +2,25 @@
 
 import numpy as np
 
-from modelspec.bases.basis import Axis, Basis, Learned, Training
+from modelspec.bases.basis import Axis, Learned, Training
+from modelspec.bases.deviations import Grouped
 from modelspec.bases.families.levels import levels_of
 from modelspec.bases.products import product_of
 from modelspec.terms.slopes import Slopes
 from modelspec.terms.term import Term
 
 
-class Linear(Basis, kind="linear"):
+class Linear(Grouped, kind="linear"):
     """A straight line in each input."""
 
     def learn(self, training: Training) -> Learned:
+        training, deviations = self._split(training, is_curved=False)
         numeric = [axis for axis in training.axes if not axis.is_category]
         terms: list[Term] = [_slopes(numeric, training)] if numeric else []
         for axis in training.axes:
             if axis.is_category and (levels := levels_of(axis, training, shrunk=False)).size:
                 terms.append(product_of([levels], training))
-        return Learned(terms, self)
+        return Learned(terms + deviations, self)
 
 
 def _slopes(axes: list[Axis], training: Training) -> Slopes:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from modelspec.bases.basis import Basis, Learned, Training
+from modelspec.bases.deviations import Grouped
 from modelspec.bases.families import Factor, Family, Splines
 from modelspec.bases.families.levels import levels_of
 from modelspec.core.errors import ConfigError
@@ -30,9 +31,13 @@ class Composition(Basis):
     def title(self) -> str:
         return f"{self.kind} {self.family.title}"
 
+    @property
+    def is_smoothed(self) -> bool:
+        return self.family.is_smoothed
+
     def _factors(self, training: Training, max_size: int | None = None) -> list[Factor]:
         """A factor for each input that varies. `max_size` binds one whose size is automatic."""
-        max_size = max_size or max(FEWEST_FOR_A_CURVE, MAIN_EFFECTS // len(training.axes))
+        max_size = max_size or max(FEWEST_FOR_A_CURVE, MAIN_EFFECTS // max(len(training.axes), 1))
         factors = (
             levels_of(axis, training, self.family.is_smoothed)
             if axis.is_category
@@ -42,11 +47,13 @@ class Composition(Basis):
         return [factor for factor in factors if factor and factor.size]
 
 
-class Additive(Composition, kind="additive"):
+class Additive(Composition, Grouped, kind="additive"):
     """A sum of one curve for each input: cheap and easy to read, with no interactions."""
 
     def learn(self, training: Training) -> Learned:
-        return Learned([product_of([factor], training) for factor in self._factors(training)], self)
+        training, deviations = self._split(training, self.family.is_smoothed)
+        terms = [product_of([factor], training) for factor in self._factors(training)]
+        return Learned([*terms, *deviations], self)
 
 
 class Tensor(Composition, kind="tensor"):

@@ -23,6 +23,14 @@ class Sum(Basis, kind="sum"):
     def title(self) -> str:
         return " + ".join(f"{name} ({basis.title})" for name, basis in self.terms.items())
 
+    @property
+    def is_smoothed(self) -> bool:
+        return any(basis.is_smoothed for basis in self.terms.values())
+
+    @property
+    def categories(self) -> list[str]:
+        return [name for basis in self.terms.values() for name in basis.categories]
+
     def for_planning(self) -> Declaration | None:
         terms = {name: basis.for_planning() for name, basis in self.terms.items()}
         return self.but(terms=terms) if all(terms.values()) else None
@@ -31,7 +39,7 @@ class Sum(Basis, kind="sum"):
         parts: dict[str, Learned] = {}
         terms: list[Term] = []
         for name, basis in self.terms.items():
-            own = training.on(basis.inputs)
+            own = training.on(basis.selection)
             if basis.reads_targets and terms:
                 own = own.but(remainder=_remainder(terms, training))
             parts[name] = cast(Basis, basis).learn(own)  # a search has settled any choice

@@ -7,6 +7,7 @@ A group is declared with `class Loss(Component, group="loss")`, and an option in
 from functools import cache
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -16,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from modelspec.core.arrays import as_stored
 from modelspec.core.errors import ConfigError, suggestion
 from modelspec.core.notes import Note
 
@@ -142,7 +144,9 @@ def _as_json(value: Any) -> Any:
         return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, np.ndarray):
+        return as_stored(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _explain(error: ValidationError, root: Any, prefix: str) -> str:

@@ -1,5 +1,7 @@
 """Weighted summaries of a vector, in which a weight counts as repeats of a value."""
 
+from typing import Any
+
 import numpy as np
 
 from modelspec.core.arrays import Floats
@@ -32,3 +34,24 @@ def robust_deviation(values: Floats, weights: Floats) -> float:
     if typical == 0 and (nonzero := sizes > 0).any():
         typical = quantile(sizes[nonzero], weights[nonzero])
     return MAD_TO_DEVIATION * typical
+
+
+def quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
+    """Interpolated. With equal weights, the k-th smallest of n stands at the share k / (n + 1)."""
+    order = values.argsort()
+    cumulative, mean = weights[order].cumsum(), weights @ weights / weights.sum()
+    places = (cumulative - weights[order] / 2 + mean / 2) / (cumulative[-1] + mean)
+    return np.asarray(np.interp(shares, places, values[order]))
+
+
+def roc(scores: Floats, is_positive: Any, weights: Floats) -> tuple[Floats, Floats]:
+    """The shares of the negative and of the positive rows above each threshold, from 0 to 1."""
+    places = np.unique(-scores, return_inverse=True)[1] + 1
+    sums = (np.bincount(places, weights * side).cumsum() for side in (~is_positive, is_positive))
+    false, true = (total / (total[-1] or np.nan) for total in sums)
+    return false, true
+
+
+def auc(scores: Floats, is_positive: Any, weights: Floats) -> float:
+    false, true = roc(scores, is_positive, weights)
+    return float(np.trapezoid(true, false))

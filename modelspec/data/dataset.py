@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +19,8 @@ from modelspec.tables.labels import Label, find_levels
 from modelspec.tables.origin import Origin
 
 Missing = Literal["fill", "drop", "error"]
+
+_SINGULAR = {"weights": "weight", "counts": "count"}
 
 MAX_CLASSES = 100
 LARGEST_VALUE = 1e150  # squares must not overflow
@@ -41,6 +43,8 @@ class Needs:
     """Without one, a constant column is an input like any other."""
     numbers: Sequence[str] = ()
     """Inputs that must stay numbers, however much they look like labels."""
+    categories: Sequence[str] = ()
+    """Inputs that must be categories."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,7 @@ class Roles:
     is_ordered: bool = False
     """With no `order`, the rows' own order is that of time."""
     missing: Missing = "fill"
-
-    @property
-    def weights(self) -> Variable | None:
-        return self.measures.get("weights")
+    loss_degree: float = 2.0
 
     @property
     def variables(self) -> list[Variable]:
@@ -85,9 +86,9 @@ class Roles:
         """The rows that are not used, each under its first reason."""
         unusable = np.isnan(self.schema.target.values(frame))
         reasons = {"no target": unusable}
-        if self.weights:
-            reasons["zero weight"] = (self._weights(frame, unusable) == 0) & ~unusable
-            unusable = np.logical_or(unusable, reasons["zero weight"])
+        for role in self.measures:
+            is_zero = (self._measure(role, frame, unusable) == 0) & ~unusable
+            reasons[f"zero {_SINGULAR.get(role, role)}"], unusable = is_zero, unusable | is_zero
         if self.missing != "fill":
             gaps = np.isnan([v.values(frame) for v in self.schema.inputs]) & ~unusable
             if self.missing == "error" and gaps.any():
@@ -108,23 +109,40 @@ class Roles:
         y = np.array(self.schema.target.encode(frame))
         refuse_infinite(y, frame, [self.schema.target.name])
         _refuse_huge(self.schema.target.name, np.abs(y).max(initial=0))
-        w = np.array(self.weights.values(frame)) if self.weights else np.ones(len(frame))
+        own = {role: np.array(variable.values(frame)) for role, variable in self.measures.items()}
+        if "sigma" in own:  # the loss is then that of the residuals in standard uncertainties
+            own["sigma"] = self.schema.target.deviations(own["sigma"], y) ** -self.loss_degree
+        w = reduce(np.multiply, own.values()) if own else np.ones(len(frame))
+        y = y / own["exposure"] if "exposure" in own else y
         group, time = (
             _complete(role, frame) if role else None for role in (self.groups, self.order)
         )
         time = frame.index * 1.0 if self.is_ordered and time is None else time
-        return Rows(self.schema.encode(frame), y, w, frame.index, group, time)
+        return Rows(
+            self.schema.encode(frame),
+            y,
+            w,
+            frame.index,
+            group,
+            time,
+            own.get("counts"),
+            own.get("exposure"),
+        )
 
-    def _weights(self, frame: Frame, ignored: Mask) -> Floats:
-        assert self.weights
-        weights = self.weights.values(frame)
-        bad = ~(np.isfinite(weights) & (weights >= 0)) & ~ignored
-        if bad.any():
-            row = int(bad.argmax())
+    def _measure(self, role: str, frame: Frame, ignored: Mask) -> Floats:
+        values, allowed = self.measures[role].values(frame), "0 or more"
+        is_valid = np.isfinite(values) & (values >= 0)
+        if role == "sigma":
+            is_valid, allowed = is_valid & (values > 0), "above 0"
+        elif role == "exposure":  # leaving such a row out would lose a part of the total
+            is_valid &= (values > 0) | (self.schema.target.values(frame) == 0)
+            allowed = "above 0, or 0 where the target is 0 too"
+        if (is_bad := ~is_valid & ~ignored).any():
+            row, name = int(is_bad.argmax()), _SINGULAR.get(role, role)
             raise DataError(
-                f"{frame.place(row)}: the weight is {weights[row]:g}; it must be 0 or more."
+                f"{frame.place(row)}: the {name} is {values[row]:g}; it must be {allowed}."
             )
-        return weights
+        return values
 
 
 @dataclass(frozen=True)
@@ -149,6 +167,13 @@ class Dataset:
 
     def but(self, **changes: Any) -> "Dataset":
         return replace(self, **changes)
+
+    def binary(self) -> "Dataset":
+        """With its target of 0 and 1 as two classes, whose codes they are already."""
+        target = self.schema.target
+        readings = {name: own.but(is_category=True) for name, own in target.readings.items()}
+        schema = self.schema.but(target=target.but(levels=[0, 1], readings=readings))
+        return self.but(roles=replace(self.roles, schema=schema))
 
     def alike(self, scan: Scan) -> "Dataset":
         """Another table, read with this one's roles and categories."""

@@ -60,9 +60,12 @@ def dataset_from(
     }
     exclude = None if target is None or output in frame.columns else [output]
     chosen = {"target": target or output, "inputs": inputs, "exclude": exclude, "missing": missing}
-    return dataset_of(
-        Scan(replace(frame, columns=columns)), Choices.resolve(chosen | measures), needs
-    )
+    scan = Scan(replace(frame, columns=columns))
+    dataset = dataset_of(scan, Choices.resolve(chosen | measures), needs)
+    if (own := dataset.schema.weights) and not set(own.columns) <= set(frame.columns):
+        # Weights that came as an array are not known for new rows.
+        dataset = dataset.but(roles=replace(dataset.roles, schema=dataset.schema.but(weights=None)))
+    return dataset
 
 
 def _are_same(one: Any, other: Any) -> bool:

@@ -33,7 +33,13 @@ class Measures(Record):
     """
 
     weights: Text | None = None
-    """A column or a formula. A weight counts as repeats of its row."""
+    """A column or a formula. Weights only compare the rows: their scale changes nothing."""
+    counts: Text | None = None
+    """How many observations each row stands for, exactly as if they were written out."""
+    sigma: Text | None = None
+    """Each row's known standard uncertainty, in the units of the target's column."""
+    exposure: Text | None = None
+    """The time or size that the target is a total over. The rate is fitted, weighted by it."""
 
 
 class Choices(Measures):
@@ -71,7 +77,18 @@ def dataset_of(scan: Scan, choices: Choices, needs: Needs) -> Dataset:
     others = columns_of([roles.schema.target, *roles.measures.values()]) if origin.is_array else []
     used = columns_of(roles.schema.inputs)
     columns = [n for n in scan.head.columns if n in used or n not in others] if others else used
-    roles = replace(roles, schema=roles.schema.but(columns=columns))
+    if roles.schema.target.levels is not None and (
+        own := {"sigma", "exposure"} & set(roles.measures)
+    ):
+        raise ConfigError(f"{origin.setting(own.pop())}: it goes with numbers, not with classes.")
+    # A new row's weight can be read only if it does not depend on that row's target.
+    stated = {
+        role: variable
+        for role, variable in roles.measures.items()
+        if role in ("sigma", "exposure")
+        or (role == "weights" and not set(variable.columns) & set(roles.schema.target.columns))
+    }
+    roles = replace(roles, schema=roles.schema.but(columns=columns, **stated))
     readings = readings_of(roles.variables)
     origin.note(*(note for name, reading in readings.items() for note in reading.notes(name)))
     frames = scan.frames(readings)
@@ -117,8 +134,16 @@ def cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
         raise ConfigError(
             f'{origin.setting("inputs")}: "{twice[0]}" is named twice, or is the target too.'
         )
+    if "sigma" in measures and (clash := {"weights", "exposure"} & set(measures)):
+        raise ConfigError(f"{origin.setting('sigma')}: it sets the weights, so drop {clash.pop()}.")
+    if "exposure" in measures and target.formula:
+        raise ConfigError(
+            f"{origin.setting('exposure')}: the target must be a total, not a formula."
+        )
     schema = Schema(columns=[], inputs=inputs, target=target)
-    return Roles(schema, measures, groups, order, bool(needs.order), choices.missing)
+    return Roles(
+        schema, measures, groups, order, bool(needs.order), choices.missing, needs.loss_degree
+    )
 
 
 def _learn(
@@ -127,6 +152,7 @@ def _learn(
     """Each column's reading, why some can be no input, and the sample that showed it."""
     head, target = scan.head, roles.schema.target
     declared = {match_name(name, head.columns) for name in head.origin.dialect.categories or ()}
+    declared |= {match_name(name, head.columns) for name in needs.categories}
     declared |= {target.name} if needs.classes else set()
     names = columns_of(roles.variables)
     readings = {n: found for n in names if n not in declared and (found := measured(head, n))}

@@ -54,6 +54,7 @@ class Rows(Parallel):
     """`x` is n × d in the user's units, with NaN where missing and a code for a category.
 
     `index` is each row's place in its table. A `group` and a `time` decide what is held out.
+    The weight `w` includes the `counts` and the `exposure`, and `y` is per unit of exposure.
     """
 
     x: Floats
@@ -62,6 +63,21 @@ class Rows(Parallel):
     index: Integers
     group: Floats | None = None
     time: Floats | None = None
+    counts: Floats | None = None
+    exposure: Floats | None = None
+
+    @property
+    def repeats(self) -> Floats:
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    @property
+    def sizes(self) -> Floats:
+        return np.ones(len(self)) if self.exposure is None else self.exposure
+
+    @property
+    def relative_weights(self) -> Floats:
+        """The part of `w` that comes from `weights` or `sigma`."""
+        return self.w / (self.repeats * self.sizes)
 
     def some(self, count: int, seed: int) -> Self:
         """At most `count` rows, in their order. A smaller draw lies within a larger one."""
@@ -87,15 +103,21 @@ def lottery(numbers: Integers, seed: int) -> Floats:
 
 @dataclass(frozen=True)
 class Extent:
-    """What one pass tells about a set of rows."""
+    """What one pass tells about a set of rows.
+
+    `observations` adds up their counts, and `exposure` those times their exposures. `low`, `high`
+    and `missing` are the inputs'.
+    """
 
     count: int
     weight: float
-    lightest: float
-    whole_weights: bool
+    observations: float
+    exposure: float
     low: Floats
     high: Floats
     missing: Integers
+    lowest_target: float
+    highest_target: float
 
     @classmethod
     def of(cls, rows: Rows) -> "Extent":
@@ -104,18 +126,22 @@ class Extent:
         if np.isnan(low).any():
             missing = np.isnan(rows.x).sum(axis=0)
             low, high = np.fmin.reduce(rows.x), np.fmax.reduce(rows.x)
-        whole = bool((rows.w == np.rint(rows.w)).all())
-        return cls(len(rows), rows.w.sum(), rows.w.min(), whole, low, high, missing)
+        observations = len(rows) if rows.counts is None else rows.counts.sum()
+        exposure = observations if rows.exposure is None else rows.repeats @ rows.exposure
+        totals = len(rows), float(rows.w.sum()), float(observations), float(exposure)
+        return cls(*totals, low, high, missing, rows.y.min(), rows.y.max())
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(
             self.count + other.count,
             self.weight + other.weight,
-            min(self.lightest, other.lightest),
-            self.whole_weights and other.whole_weights,
+            self.observations + other.observations,
+            self.exposure + other.exposure,
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
             self.missing + other.missing,
+            min(self.lowest_target, other.lowest_target),
+            max(self.highest_target, other.highest_target),
         )
 
     @property
@@ -124,12 +150,9 @@ class Extent:
         return np.isnan(self.low)
 
     @property
-    def observations(self) -> float:
-        """How many observations the rows stand for, when the noise is estimated.
-
-        Weights that look like counts are repeats. Others, such as 1/σ², only compare the rows.
-        """
-        return self.weight if self.whole_weights and self.lightest == 1 else self.count
+    def unit_weight(self) -> float:
+        """The weight of an ordinary observation: relative weights only compare the rows."""
+        return self.weight / self.exposure
 
 
 @dataclass(frozen=True)

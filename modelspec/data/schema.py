@@ -8,6 +8,7 @@ from pydantic import Field
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, DataError, suggestion
 from modelspec.core.registry import Record
+from modelspec.formulas.derivatives import derivative
 from modelspec.formulas.graph import Expression, evaluate, names_in
 from modelspec.formulas.inversion import invert
 from modelspec.formulas.parsing import parse, spell_out
@@ -109,6 +110,13 @@ class Variable(Record):
             ends.append(np.where((end - centre) * side < 0, np.copysign(np.inf, side), end))
         return np.minimum(*ends), np.maximum(*ends)
 
+    def deviations(self, sigma: Floats, values: Floats) -> Floats:
+        """Standard uncertainties of the column as those of its formula, where that has `values`."""
+        if not self.formula or (column := self._inverse(values)) is None:
+            return sigma
+        name = self.columns[0]
+        return np.abs(sigma * evaluate(derivative(self.expression, name), {name: column}))
+
     def _inverse(self, values: Floats) -> Floats | None:
         return invert(self.expression, values)
 
@@ -119,6 +127,15 @@ class Schema(Record):
     columns: list[str]
     inputs: list[Variable]
     target: Variable
+    weights: Variable | None = None
+    sigma: Variable | None = None
+    exposure: Variable | None = None
+
+    @property
+    def subject(self) -> Variable:
+        """What the scores are of: the target, or with an exposure its rate."""
+        target, exposure = self.target, self.exposure
+        return target.but(name=f"{target.name} / {exposure.name}") if exposure else target
 
     def encode(self, frame: Frame) -> Floats:
         """The n × d matrix of inputs."""

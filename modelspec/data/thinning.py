@@ -54,8 +54,7 @@ def without_copies(rows: Rows) -> Rows:
 
 def original_share(examples: Examples) -> float:
     """The share of the observations that are not copies."""
-    rows, extent = examples.sample, examples.extent
-    counts = rows.w if extent.observations == extent.weight else np.ones(len(rows))
+    rows, counts = examples.sample, examples.sample.repeats
     group, _, is_alike = _groups(rows)
     return float((is_alike.sum() + counts @ ~is_alike[group]) / counts.sum())
 

@@ -1,9 +1,13 @@
 """The coefficients as users read them, and the function that each multiplies."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
 from modelspec.model.fitted import FittedModel
 from modelspec.model.predictor import Predictor
 
@@ -30,14 +34,20 @@ def coefficient_table(model: FittedModel) -> list[dict[str, Any]]:
         expansion.readable(model.predictor.coefficients),
         expansion.functions(model.schema.inputs),
     )
-    errors = model.standard_errors() if model.has_errors else {}
+    errors: list[dict[str, float]] = [{}] * len(outputs)
+    with suppress(ConfigError):
+        roots = model.covariance_roots()
+        errors = [
+            {k: float(np.linalg.norm(r)) for k, r in own.items() if not np.isnan(r).any()}
+            for own in roots
+        ]
     return [
         {
             "name": name,
             "term": known[name][0].label,
             **({"output": output} if len(outputs) > 1 else {}),
             "value": float(row[place]) + 0.0,
-            "standard_error": errors.get(name),
+            "standard_error": errors[place].get(name),
             "factors": known[name][1].factors,
         }
         for place, output in enumerate(outputs)

@@ -1,5 +1,6 @@
 """How the fitted function changes along one input, while the others stay at typical values."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, suggestion
 from modelspec.model.fitted import FittedModel, check_level
 from modelspec.tables.frames import as_frame, match_name
-from modelspec.terms.term import Term
+from modelspec.terms.term import Combinations, Term
 
 GRID = 200
 
@@ -28,6 +29,11 @@ class Effect:
     change: Floats
     lower: Floats | None
     upper: Floats | None
+
+    @property
+    def ratio(self) -> Floats:
+        """Under a log link, or for log odds: the factor that the change multiplies by."""
+        return np.exp(self.change)
 
 
 def effect_of(model: FittedModel, name: str, values: Any = None, level: float = 0.95) -> Effect:
@@ -50,11 +56,35 @@ def effect_of(model: FittedModel, name: str, values: Any = None, level: float = 
     phi, contrast = expansion.but(terms=terms).design(x), np.zeros((len(codes), expansion.size))
     contrast[:, np.r_[*(span for _, span in layout)]] = phi[1:] - phi[0]
     change = contrast @ model.predictor.coefficients
-    change = change[:, 0] if change.shape[1] == 1 else change
-    if not (model.posterior and model.has_errors):
-        return Effect(variable.name, np.asarray(values), change, None, None)
-    margin = model.posterior.critical(level) * model.posterior.standard_errors(contrast)
-    return Effect(variable.name, np.asarray(values), change, change - margin, change + margin)
+    is_whole = len(terms) == sum(column in term.columns for term in expansion.terms)
+    if (errors := _errors(model, x, contrast, is_whole)) is None:
+        return Effect(variable.name, np.asarray(values), _squeezed(change), None, None)
+    margin = model.uncertainty.posterior.critical(level) * errors
+    return Effect(
+        variable.name,
+        np.asarray(values),
+        *map(_squeezed, (change, change - margin, change + margin)),
+    )
+
+
+def _errors(model: FittedModel, x: Floats, contrast: Floats, is_whole: bool) -> Floats | None:
+    """Of the change from the first row of x to each other, in all terms or in the contrast's."""
+    if not model.has_errors:
+        return None
+    if is_whole:
+        pairs = Combinations(
+            np.stack(np.broadcast_arrays(x[1:], x[:1]), axis=1), np.tile([1.0, -1], (len(x) - 1, 1))
+        )
+        outputs = range(len(model.predictor.response.outputs))
+        return np.asarray(np.sqrt([model.uncertainty.of(pairs, output) for output in outputs]).T)
+    with suppress(ConfigError):  # a large kernel has no covariance of coefficients
+        roots = model.uncertainty.posterior.covariance_roots()
+        return np.column_stack([np.linalg.norm(contrast @ root, axis=1) for root in roots])
+    return None
+
+
+def _squeezed(values: Floats) -> Floats:
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def effect_names(model: FittedModel) -> list[str]:

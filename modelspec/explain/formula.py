@@ -40,7 +40,7 @@ def formula(model: FittedModel) -> list[str] | None:
             legend = [_definition(name, *scale) for name, scale in scales.items()]
     noise = _rounding(model) / len(table)
     lines = []
-    for place, subject in enumerate(model.predictor.response.subjects(model.schema.target)):
+    for place, subject in enumerate(model.predictor.response.subjects(model.schema.subject)):
         addends = [
             _addend(row[place], _operand(name, model), digits)
             for name, row in table.items()

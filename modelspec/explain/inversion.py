@@ -104,7 +104,7 @@ class Calibration:
         return np.where(np.isfinite(x).all(axis=1), predictor.point(x), np.nan)
 
     def _band(self, shares: Floats, level: float) -> tuple[Floats, Floats]:
-        return self.model.interval(self._encoded(shares), self._curve(shares), level)
+        return self.model.band(self._encoded(shares), level)[:2]
 
     def _direction(self, inputs: Floats, curve: Floats) -> float:
         name = self.model.schema.target.decoded_name

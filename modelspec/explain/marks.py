@@ -11,8 +11,6 @@ from modelspec.data.schema import UNSEEN
 from modelspec.model.fitted import FittedModel
 from modelspec.tables.frames import Frame
 
-HIGH_LEVERAGE = 3.0  # times the largest in training
-
 Marks = dict[str, Mask]
 """For each reason to distrust a prediction, the rows that it concerns."""
 
@@ -47,9 +45,7 @@ def as_text(marks: Marks, count: int) -> NDArray[Any]:
 
 def _has_high_leverage(model: FittedModel, x: Floats) -> Mask:
     expansion, is_high = model.predictor.expansion, np.zeros(len(x), dtype=bool)
-    if posterior := model.posterior:
-        for rows in spans(len(x), expansion.block_rows):
-            with np.errstate(all="ignore"):  # far outside the range, where rows are marked anyway
-                leverages = posterior.leverages(expansion.design(x[rows]))
-            is_high[rows] = leverages > HIGH_LEVERAGE * posterior.largest_leverage
+    for rows in spans(len(x) * bool(model.posterior), expansion.block_rows):
+        with np.errstate(all="ignore"):  # far outside the range, where rows are marked anyway
+            is_high[rows] = model.uncertainty.posterior.is_unusual(expansion, x[rows])
     return is_high

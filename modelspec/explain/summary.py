@@ -1,18 +1,103 @@
 """What a model shows of itself in a terminal and in a notebook."""
 
+from collections.abc import Sequence
 from html import escape
 
+import numpy as np
+
+from modelspec.explain.coefficients import coefficient_table
 from modelspec.explain.formula import formula
 from modelspec.model.fitted import FittedModel, Metrics, TermSummary
+from modelspec.terms.term import Term
 
 MOST_TERMS = 11
 
-_ERRORS = {"rmse": "RMSE", "mae": "MAE", "max": "max", "error": "0/1 error"}
+MOST_COEFFICIENTS = 30
+
+_ERRORS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "max": "max",
+    "auc": "AUC",
+    "brier": "Brier",
+    "error": "0/1 error",
+}
 
 
 def describe(model: FittedModel) -> list[str]:
-    """The function: its formula where that is short, else a table of its terms."""
-    return formula(model) or _terms(model.account.terms)
+    """The function: its formula and coefficients where they are few, else a table of its terms."""
+    common = [t for t in model.predictor.expansion.terms if t.varies_by is None]
+    if len(common) == len(model.predictor.expansion.terms):
+        lines = formula(model)
+        return [*lines, *_coefficients(model, None)] if lines else _terms(model.account.terms)
+    deviations = [
+        f"{term.label}: the levels' {'slopes' if term.columns[1:] else 'intercepts'} have a "
+        f"standard deviation of {summary.deviation:.4g}"
+        for term, summary in zip(model.predictor.expansion.terms, model.account.terms, strict=True)
+        if summary.deviation is not None
+    ]
+    return [*_terms(model.account.terms), *_coefficients(model, common), *deviations]
+
+
+def goodness(model: FittedModel) -> list[str]:
+    """The totals that a textbook gives, and a classifier's positive class."""
+    metrics, response, lines = model.account.metrics, model.predictor.response, []
+    spare = f" on {metrics.get('residual_freedom') or 0:,.6g} degrees of freedom"
+    if (deviance := metrics.get("deviance")) is not None:
+        dispersion = metrics.get("dispersion")
+        lines.append(
+            f"deviance {deviance:,.6g}{spare}"
+            + (f"; dispersion {dispersion:.4g}" if dispersion else "")
+        )
+    if (chi2 := metrics.get("chi2")) is not None:
+        chance = metrics.get("chi2_probability")
+        lines.append(
+            f"χ² {chi2:,.5g}{spare}"
+            + (f"; a larger one has the probability {chance:.2g}" if chance is not None else "")
+        )
+    if model.classes and len(response.outputs) == 1:
+        threshold = getattr(response, "threshold", None)
+        lines.append(
+            f"the positive class is {response.outputs[0]}"
+            + (f", predicted above a probability of {threshold:g}" if threshold else "")
+        )
+    return lines
+
+
+def _coefficients(model: FittedModel, terms: list[Term] | None) -> list[str]:
+    """Each with its standard error: of these terms, if people can read them, or else of all."""
+    if terms is not None:
+        functions = model.predictor.expansion.but(terms=terms).functions(model.schema.inputs)
+        if len(functions) > MOST_COEFFICIENTS or any(
+            f.graph is None for _, f in functions.values()
+        ):
+            return []
+    if not model.has_errors:
+        return []
+    ratio = model.predictor.response.ratio_name(model.schema.target)
+    rows = [["", "value", "standard error", *[ratio or ""] * bool(ratio)]]
+    for row in coefficient_table(model):
+        if terms is None or row["name"] in functions:
+            name, error = (
+                "|".join(filter(None, [row["name"], row.get("output")])),
+                row["standard_error"],
+            )
+            cells = [
+                name,
+                f"{row['value']:.6g}",
+                "not determined" if error is None else f"{error:.3g}",
+            ]
+            with np.errstate(over="ignore"):
+                rows.append(cells + [f"{np.exp(row['value']):.4g}"] * bool(ratio))
+    return ["", *_aligned(rows)]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]
 
 
 def as_text(model: FittedModel) -> str:
@@ -35,7 +120,7 @@ def _body(model: FittedModel) -> list[str]:
         errors[f"held out ({model.assessment.title})"] = _errors(model.assessment.metrics, "test")
     width = max(map(len, errors))
     lines = [f"{rows:<{width}}  {text}" for rows, text in errors.items()]
-    return ["", *describe(model), "", *lines, *account.notes]
+    return ["", *describe(model), "", *lines, *goodness(model), *account.notes]
 
 
 def _errors(metrics: Metrics, prefix: str) -> str:
@@ -50,10 +135,7 @@ def _terms(terms: list[TermSummary]) -> list[str]:
         (term.label, f"{term.size:,}", "" if term.freedom is None else f"{abs(term.freedom):,.1f}")
         for term in terms
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    if terms[0].freedom is None:
-        return [f"{label:<{widths[0]}}  {size:>{widths[1]}}" for label, size, _ in rows]
-    return [f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows]
+    return _aligned([row[:2] if terms[0].freedom is None else row for row in rows])
 
 
 def _condensed(terms: list[TermSummary]) -> list[TermSummary]:

@@ -79,6 +79,8 @@ class Language(ABC):
             return self.number(value) if isinstance(value, float) else str(value)
         if value.name not in _BINDING:
             first, *others = arguments = [self.text(argument) for argument in value.arguments]
+            if value.name == "sign":
+                return f"(({first} > 0) - ({first} < 0))"
             if value.name == "at":
                 return first + "".join(f"[{index}]" for index in others)
             return self.applied(_LIBRARY_NAMES.get(value.name, value.name), arguments)

@@ -1,7 +1,8 @@
 """How well a fit does on rows that it did not see. Each split repeats the whole fit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -14,12 +15,14 @@ from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Rows
 from modelspec.fitting.evaluation import Holdout, Plan, Suitable
-from modelspec.fitting.intervals import calibrate
+from modelspec.fitting.intervals import HeldOut, calibrate
 from modelspec.fitting.metrics import Tally, defined, tally
+from modelspec.fitting.posteriors import posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
 from modelspec.model.fitted import Assessment, FittedModel, Metrics
 from modelspec.model.predictor import Predictor
+from modelspec.model.uncertainty import Uncertainty
 
 PICTURED_ROWS = 2_000
 COSTLY_TERMS = 1_000  # a larger model is refitted once for its intervals, and not in folds
@@ -29,7 +32,8 @@ COSTLY_TERMS = 1_000  # a larger model is refitted once for its intervals, and n
 class _Tested:
     tally: Tally
     rows: Rows
-    predicted: Floats
+    scores: Floats
+    held_out: HeldOut | None
 
 
 def assess(
@@ -38,22 +42,33 @@ def assess(
     final, target = model.predictor, dataset.schema.target
     with blas_for():
         plan = spec.evaluation.plan(dataset)
-        tested = _test(spec, settled, dataset, final, plan)
+        tested = _test(spec, settled, dataset, model, plan)
         metrics, meaning = _metrics(settled, dataset, final, tested)
-        title = plan.title if plan else None
-        assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
-        if not (calibration := tested or _calibration_folds(settled, dataset, final)):
-            return model.but(assessment=assessment)
-        rows = Rows.join([one.rows for one in calibration])
-        predicted = np.concatenate([one.predicted for one in calibration])
-        if not target.levels:
-            model = model.but(noise=calibrate(dataset.schema, rows, predicted, spec.seed))
+        if not final.response.has_classes:
+            # With no evaluation, refits at the settled values still calibrate the intervals.
+            held_out = partial(_held_out, settled, dataset, model, tested)
+            model = model.but(noise=calibrate(settled, dataset, model, held_out))
+    title = plan.title if plan else None
+    assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
     if plan:
-        shown = slice(None, None, 1 + len(rows) // PICTURED_ROWS)
+        rows, response = Rows.join([one.rows for one in tested]), final.response
+        scores = np.concatenate([one.scores for one in tested])
+        predicted, shown = (
+            response.point(response.means(scores)),
+            slice(None, None, 1 + len(rows) // PICTURED_ROWS),
+        )
+        ranking = {
+            f"{side}_{name}": value
+            for side, own in (("test", scores), ("constant", 0 * scores))
+            for name, value in response.ranking_metrics(rows.y, own, rows.w).items()
+        }
         assessment = assessment.but(
+            metrics=metrics | defined(ranking),
             worst=_worst(tested, (plan.splits[0].train is None and dataset.test) or dataset),
-            observed=target.decode(rows.y[shown]),
-            predicted=np.nan_to_num(target.decode(predicted[shown])),
+            observed=(target.decode(rows.y) * rows.sizes)[shown],
+            predicted=np.nan_to_num(target.decode(predicted) * rows.sizes)[shown],
+            scores=scores[shown],
+            x=rows.x[shown],
             confusion=target.levels and _confusion(rows.y, predicted, len(target.levels)),
         )
     return model.but(assessment=assessment)
@@ -63,27 +78,36 @@ def _test(
     spec: Specification,
     settled: Specification,
     dataset: Dataset,
-    final: Predictor,
+    final: FittedModel,
     plan: Plan | None,
 ) -> list[_Tested]:
     results, schema = [], dataset.schema
     for split in progress(plan.splits if plan else [], "Testing on held-out rows"):
-        predictor = final if split.train is None else select(spec, schema, split.train).predictor
-        errors, rows = tally(predictor, settled.loss, schema.target, split.test), split.test.sample
-        results.append(_Tested(errors, rows, predictor.point(rows.x)))
+        estimate = None if split.train is None else select(spec, schema, split.train)
+        predictor, rows = (estimate or final).predictor, split.test.sample
+        train, held_out = split.train or dataset.examples, None
+        if not predictor.response.has_classes:
+            uncertainty = final.uncertainty
+            if estimate:
+                posterior = posterior_of(estimate, train.sample, schema.sigma is not None)
+                uncertainty = Uncertainty(schema, predictor, posterior)
+            held_out = HeldOut.of(rows, uncertainty, train)
+        errors = tally(predictor, settled.loss, schema, split.test)
+        results.append(_Tested(errors, rows, predictor.scores(rows.x), held_out))
     return results
 
 
-def _calibration_folds(settled: Specification, dataset: Dataset, final: Predictor) -> list[_Tested]:
-    """Residuals for the intervals when nothing is evaluated: refits at the settled values."""
-    if final.response.has_classes:
-        return []
-    sampled = dataset.but(examples=Examples.of(dataset.examples.sample, settled.seed), test=None)
-    evaluation = Holdout() if final.expansion.size > COSTLY_TERMS else Suitable()
-    try:
-        return _test(settled, settled, sampled, final, evaluation.plan(sampled))
-    except ModelspecError:  # too few rows to hold any out
-        return []
+def _held_out(
+    settled: Specification, dataset: Dataset, final: FittedModel, tested: list[_Tested]
+) -> list[HeldOut]:
+    if not tested:
+        sampled = dataset.but(
+            examples=Examples.of(dataset.examples.sample, settled.seed), test=None
+        )
+        evaluation = Holdout() if final.predictor.expansion.size > COSTLY_TERMS else Suitable()
+        with suppress(ModelspecError):  # too few rows to hold any out
+            tested = _test(settled, settled, sampled, final, evaluation.plan(sampled))
+    return [one.held_out for one in tested if one.held_out]
 
 
 def _metrics(
@@ -102,7 +126,7 @@ def _metrics(
         metrics.pop("constant_r2", None)
         meaning = f"held-out {final.response.error_name}"
     if dataset.truth is not None:
-        error = tally(final, spec.loss, dataset.schema.target, dataset.truth).means["error"]
+        error = tally(final, spec.loss, dataset.schema, dataset.truth).means["error"]
         standard_error, meaning = np.nan, "J, the mean squared distance from the true function"
     errors = {"generalization_error": error, "generalization_error_se": standard_error}
     return metrics | defined(errors), meaning

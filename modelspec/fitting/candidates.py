@@ -22,7 +22,7 @@ def candidates(setting: Any, training: Training) -> list[Any]:
     """The setting with each combination of its choices made, the simplest first."""
     if not open_choices(setting):
         return [setting]
-    training = training.on(setting.inputs) if isinstance(setting, Declaration) else training
+    training = training.on(setting.selection) if isinstance(setting, Declaration) else training
     if isinstance(setting, Choice) and setting.is_open:
         return setting.options(training)
     options = {name: candidates(part, training) for name, part in _parts(setting).items()}

@@ -1,9 +1,14 @@
-"""Prediction intervals from out-of-sample residuals.
+"""Calibrating prediction intervals on held-out residuals.
 
-A small additive model of the residuals' size gives the local noise. The residuals divided by it
-are then nearly alike, and their order statistics give the interval, as in conformal prediction.
-With enough rows these are taken in bands of the prediction, since the noise's shape may vary too.
+Each residual is standardised by the variance that its own fit predicted for it. A small additive
+model of their size follows the local noise. What is left is nearly alike everywhere, and its order
+statistics give the interval, as in conformal prediction. With enough rows they are taken in bands
+of the prediction, since the noise's shape may vary too.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,57 +16,199 @@ from modelspec.bases.families import Splines
 from modelspec.bases.products import Additive
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats
-from modelspec.data.rows import Examples, Rows
-from modelspec.data.schema import Schema, Variable
+from modelspec.data.dataset import Dataset
+from modelspec.data.rows import Examples, Parallel, Rows
+from modelspec.data.schema import UNSEEN, Schema, Variable
 from modelspec.fitting.learning import learn
 from modelspec.fitting.specification import Specification
-from modelspec.model.noise import Noise
+from modelspec.model.fitted import FittedModel
+from modelspec.model.noise import Drift, Noise
+from modelspec.model.predictor import Predictor
+from modelspec.model.uncertainty import Uncertainty
+from modelspec.objective.losses import L2
 from modelspec.tuning.validation import leave_one_out_residuals
 
+TEXTBOOK_ROWS = 100  # up to here the 5% tails hold five rows each, and say less than Student's t
 KEPT_RESIDUALS = 5_000
-ROWS_A_BAND = 500
-MOST_BANDS = 10
-ROWS_FOR_LOCAL_NOISE = 50
-ROWS_AN_INPUT = 40
-MOST_LEVELS = 30
+ROWS_A_BAND, MOST_BANDS = 500, 10  # a band's 90% then holds to within about 1.3%
+SKEW_ROWS = 50  # so many residuals are half believed where they differ from their mirror image
+ROWS_FOR_LOCAL_NOISE, ROWS_AN_INPUT = 50, 40  # a size from so many rows is known to about a fifth
+MOST_INPUTS, MOST_LEVELS = 50, 30  # beyond these the size's model would cost more than the fit
 SMALLEST_SIZE = 0.05  # of the typical residual: those near zero would dominate the logarithms
+TIED_SHARE, TIED_ROWS = 0.01, 3  # at the target's very end, they show that it can go no further
 
 
-def calibrate(schema: Schema, rows: Rows, centre: Floats, seed: int) -> Noise:
-    """From rows, and the predictions of fits that did not see them."""
-    residuals, features = rows.y - centre, np.asfortranarray(np.column_stack([rows.x, centre]))
-    low = np.nan_to_num(np.fmin.reduce(features))
-    high = np.nan_to_num(np.fmax.reduce(features))
-    is_category = [variable.levels is not None for variable in schema.inputs] + [False]
-    low[is_category], high[is_category] = -1e9, 1e9
-    noise, ones = None, np.ones(len(rows))
-    typical = statistics.robust_deviation(residuals, ones)
+@dataclass(frozen=True)
+class HeldOut(Parallel):
+    """Rows with what a fit that never saw them predicted. `ends` are its inputs' highest values."""
+
+    rows: Rows
+    centre: Floats
+    curve: Floats
+    noise: Floats
+    ends: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, uncertainty: Uncertainty, train: Examples) -> "HeldOut":
+        x = rows.x.copy()
+        for column, variable in enumerate(uncertainty.schema.inputs):
+            if variable.levels and len(train.sample) == len(train):
+                x[~np.isin(x[:, column], train.sample.x[:, column]), column] = UNSEEN
+        with np.errstate(all="ignore"):  # a wild row has an infinite variance
+            found = uncertainty.forecast(x)
+        return cls(
+            rows, found.centre, found.curve, found.noise, np.tile(train.extent.high, (len(x), 1))
+        )
+
+
+def calibrate(
+    spec: Specification, dataset: Dataset, model: FittedModel, find: Callable[[], list[HeldOut]]
+) -> Noise | None:
+    """`find` gives the held-out rows, if they are needed."""
+    schema, sample, loss = dataset.schema, dataset.examples.sample, spec.loss.simplest()
+    power, centre = 2 / loss.degree, model.predictor.point(sample.x)
+    relative = sample.relative_weights**-power
+    features = np.column_stack([sample.x, centre, np.log(relative / sample.sizes)])
+    is_category = [variable.levels is not None for variable in schema.inputs] + [False, False]
+    noise = Noise(
+        low=np.where(is_category, -1e9, np.nan_to_num(np.fmin.reduce(features))),
+        high=np.where(is_category, 1e9, np.nan_to_num(np.fmax.reduce(features))),
+        weight_power=power,
+        **_ends(schema.target, dataset.examples),
+    )
+    if np.ptp(relative) > 0 or relative[0] != 1:
+        spread, _ = _smoothed(schema, sample.but(x=features), np.log(relative), spec.seed, False)
+        spread.coefficients[0] += np.log(np.mean(relative / np.exp(spread.point(features))))
+        noise = noise.but(spread=spread)
+    is_exact = schema.sigma or not (
+        model.uncertainty.posterior.priors
+        or spec.constraints
+        or spec.penalty.kind in ("ridge", "lasso")
+    )
+    is_few = dataset.examples.extent.observations <= TEXTBOOK_ROWS
+    is_independent = sample.group is None and sample.time is None
+    if loss.is_squared and model.has_errors and is_exact and is_few and is_independent:
+        return noise
+    if not (held_out := find()):
+        return None
+    noise = noise.but(is_positive=bool(schema.target.decode(sample.y).min() >= 0))
+    return _calibrated(noise, schema, HeldOut.join(held_out), dataset.examples, spec.seed)
+
+
+def _ends(target: Variable, examples: Examples) -> dict[str, Any]:
+    sample, extent = examples.sample, examples.extent
+    ends: dict[str, float | None] = {"lowest": None, "highest": None}
+    values = np.array([extent.lowest_target, extent.highest_target])
+    decoded = target.decode(values)
+    for name, place in zip(ends, decoded.argsort(), strict=True):
+        tied = np.sum(sample.y == values[place])
+        if tied >= max(TIED_ROWS, TIED_SHARE * len(sample)) and (
+            sample.exposure is None or not values[place]
+        ):
+            ends[name] = float(decoded[place])
+    return ends
+
+
+def _calibrated(
+    noise: Noise, schema: Schema, held_out: HeldOut, examples: Examples, seed: int
+) -> Noise | None:
+    held_out = held_out[np.isfinite(held_out.centre + held_out.curve)]
+    if not len(held_out):
+        return None
+    rows, centre = held_out.rows, held_out.centre
+    is_stated = bool(schema.sigma or schema.weights)
+    relative = (
+        rows.relative_weights**-noise.weight_power
+        if is_stated
+        else noise.relative_variances(rows.x, centre)
+    )
+    relative, residuals = relative / rows.sizes, rows.y - centre
+    variances = held_out.noise * relative + held_out.curve
+    if (column := _time_input(examples.sample)) is not None:
+        horizon = np.fmax(rows.x[:, column] - held_out.ends[:, column], 0)
+        rates = _drift_rates(residuals**2, variances, horizon)
+        noise = noise.but(
+            drift=Drift(column=column, end=float(examples.extent.high[column]), rates=rates)
+        )
+        variances = variances + horizon * (rates[0] + rates[1] * horizon)
+    # One fold's exact fit must not make its rounding errors look huge.
+    ratios = residuals / np.sqrt(variances + 1e-6 * np.median(variances) + 1e-300)
+    typical = statistics.robust_deviation(ratios, rows.repeats)
     if len(rows) >= ROWS_FOR_LOCAL_NOISE and typical:
-        sizes = np.log(np.abs(residuals) + SMALLEST_SIZE * typical)
-        examples = Examples.of(rows.but(x=features, y=sizes, w=ones, group=None, time=None), seed)
-        noise_schema, basis = _noise_model(schema, len(rows))
-        estimate = learn(Specification(basis=basis, seed=seed), noise_schema, examples)
-        left_out = leave_one_out_residuals(estimate.solved[0].problem)
-        expected = sizes - np.nan_to_num(left_out) * estimate.solved[0].posed.back[0, 0]
-        noise, residuals = estimate.predictor, residuals / np.exp(expected)
-    count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND))
+        sizes = np.log(np.abs(ratios) + SMALLEST_SIZE * typical)
+        placed = rows.but(x=noise.features(rows.x, centre, relative))
+        size, left_out = _smoothed(schema, placed, sizes, seed, True)
+        noise, ratios = noise.but(size=size), ratios / np.exp(left_out)
+    count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND)) if noise.drift is None else 1
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)
-    shares = np.arange(1, kept + 1) / (kept + 1)
-    return Noise(
-        size=noise,
-        low=low,
-        high=high,
-        bands=np.array([np.median(centre[part]) for part in parts]),
-        ratios=np.array([np.quantile(residuals[part], shares, method="weibull") for part in parts]),
+    # A new row of unknown weight may be like any row, or like any unit of weight.
+    weightings = [rows.repeats, *[rows.w / rows.sizes] * (not is_stated)]
+    believed = 0.0 if noise.drift else len(rows) / (len(rows) + SKEW_ROWS)
+    table = [
+        _order_statistics(ratios[part], [w[part] for w in weightings], kept, believed)
+        for part in parts
+    ]
+    return noise.but(
+        bands=np.array([np.median(centre[part]) for part in parts]), ratios=np.array(table)
     )
 
 
-def _noise_model(schema: Schema, rows: int) -> tuple[Schema, Additive]:
-    """On the prediction, and on the inputs too when there are rows enough for them."""
-    inputs = [variable.but(name=f"x{place}") for place, variable in enumerate(schema.inputs)]
+def _order_statistics(
+    ratios: Floats, weightings: list[Floats], count: int, believed: float
+) -> Floats:
+    """`count` of them: the widest under any weighting, with the `believed` share of their skew."""
+    shares = np.arange(1, count + 1) / (count + 1)
+    found = np.array([statistics.quantiles(ratios, w, shares) for w in weightings])
+    widest = np.sort(np.where(shares < 0.5, found.min(axis=0), found.max(axis=0)))
+    sizes = np.max(
+        [statistics.quantiles(np.abs(ratios), w, np.abs(2 * shares - 1)) for w in weightings],
+        axis=0,
+    )
+    return np.asarray(believed * widest + (1 - believed) * np.sign(shares - 0.5) * sizes)
+
+
+def _time_input(sample: Rows) -> int | None:
+    """The input that rises with the order of time, if one does."""
+    if sample.time is None:
+        return None
+    x = sample.x[sample.time.argsort(kind="stable")]
+    is_rising = (np.diff(x, axis=0) >= 0).all(axis=0)
+    steps = np.count_nonzero(np.diff(x, axis=0), axis=0) * is_rising
+    return int(steps.argmax()) if steps.max() > 1 else None
+
+
+def _drift_rates(squares: Floats, variances: Floats, horizon: Floats) -> Floats:
+    """a and b such that variances + a h + b h² best explain the squared errors, in proportion."""
+    from scipy.optimize import nnls
+
+    powers, rates = np.column_stack([horizon, horizon**2]), np.zeros(2)
+    for _ in range(20):
+        weights = 1 / (variances + powers @ rates + 1e-6 * squares.mean() + 1e-300)
+        rates = (rates + nnls(powers * weights[:, None], (squares - variances) * weights)[0]) / 2
+    return rates
+
+
+def _smoothed(
+    schema: Schema, rows: Rows, y: Floats, seed: int, of_size: bool
+) -> tuple[Predictor, Floats]:
+    """An additive model of y on the features that the rows can afford, and its left-out values."""
+    inputs = [Variable(name=f"x{j}", levels=v.levels) for j, v in enumerate(schema.inputs)]
     names = [variable.name for variable in inputs if len(variable.levels or []) <= MOST_LEVELS]
-    names = names if rows >= ROWS_AN_INPUT * len(names) and len(names) <= 50 else []
-    basis = Additive(inputs=[*names, "prediction"], family=Splines(size=6 if rows < 2_000 else 10))
-    inputs.append(Variable(name="prediction"))
-    return Schema(columns=[], inputs=inputs, target=Variable(name="size")), basis
+    is_affordable = len(names) == 1 or (
+        len(names) <= MOST_INPUTS and len(rows) >= ROWS_AN_INPUT * len(names)
+    )
+    names = [*(names if is_affordable else []), "prediction", *["variance"] * of_size]
+    inputs += [Variable(name="prediction"), Variable(name="variance")]
+    spec = Specification(
+        basis=Additive(inputs=names, family=Splines(size=10)), loss=L2(), seed=seed
+    )
+    own = Rows(
+        np.asfortranarray(rows.x), y, rows.repeats, rows.index, rows.group, rows.time, rows.counts
+    )
+    estimate = learn(
+        spec, Schema(columns=[], inputs=inputs, target=Variable(name="y")), Examples.of(own, seed)
+    )
+    solved = estimate.solved[0]
+    left_out = np.nan_to_num(leave_one_out_residuals(solved.problem)) * solved.posed.scale
+    return estimate.predictor, y - left_out

@@ -13,6 +13,7 @@ from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
 from modelspec.core.limits import MAX_COEFFICIENTS, require_memory
 from modelspec.core.linalg import squared_lengths
+from modelspec.core.notes import Note
 from modelspec.data.rows import Examples
 from modelspec.data.schema import Schema
 from modelspec.data.splitter import Splitter
@@ -22,21 +23,25 @@ from modelspec.objective.constraints import inequalities
 from modelspec.objective.losses import Subproblem
 from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
+from modelspec.solvers.separation import solve_finitely
 from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.term import Absence, Intercept, Term
 from modelspec.tuning.criteria import Tuning, tune
 
-MEDIAN_ROWS = 500  # for the median of an input that has no gap in training, and so rarely needs it
+MEDIAN_ROWS = (
+    500  # for the median of an input that is never missing in training, and so rarely needs it
+)
 NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom in an exact fit
 
 
 @dataclass(frozen=True)
 class Solved:
-    """One of the loss's problems, with its answer."""
+    """One of the loss's problems, with its answer, and any directions in which it ran away."""
 
     posed: Subproblem
     tuning: Tuning
     solution: Solution
+    runaway: Floats
 
     @property
     def problem(self) -> Problem:
@@ -48,7 +53,7 @@ class Solved:
         problem = self.problem
         if problem.penalty.is_sparse:
             return np.asarray(self.solution.alpha.reshape(len(problem.null), -1).any(axis=1) * 1.0)
-        if not problem.loss.is_squared and problem.diagonal.any():
+        if not problem.loss.is_squared and problem.diagonal.any() and not self.runaway.size:
             return self.tuning.freedom
         matrix = problem.whitening.matrix
         if matrix.shape[1] < len(matrix):
@@ -61,12 +66,20 @@ class Solved:
         return self.problem.design.observations - (0.0 if freedom is None else float(freedom.sum()))
 
     @property
+    def unit(self) -> float:
+        """What its objective is worth in the user's units."""
+        return self.problem.loss.unit(self.posed.scale)
+
+    @property
+    def squares(self) -> float:
+        """The loss without the penalty."""
+        return max(self.solution.objective - self.problem.paid(self.solution.alpha), 0)
+
+    @property
     def dispersion(self) -> float | None:
         """The noise's variance under least squares, in the target's units, at a weight of 1."""
-        if not self.problem.loss.is_squared or (spare := self.residual_freedom) <= NO_FREEDOM:
-            return None
-        squares = self.solution.objective - self.problem.paid(self.solution.alpha)
-        return max(squares, 0) / spare * self.posed.unit
+        is_known = self.problem.loss.is_squared and self.residual_freedom > NO_FREEDOM
+        return self.squares / self.residual_freedom * self.unit if is_known else None
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,11 @@ class Estimate:
     solved: list[Solved]
     strengths: dict[str, float]
     ranking: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def release(self) -> None:
+        for solved in self.solved:
+            solved.problem.design.release()
 
 
 def training_of(spec: Specification, schema: Schema, examples: Examples) -> tuple[Training, Floats]:
@@ -104,7 +122,7 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
     """Learn the basis, and add the intercept and an offset for each input that has gaps."""
-    learned = cast(Basis, spec.basis).learn(training.on(spec.basis.inputs))
+    learned = cast(Basis, spec.basis).learn(training.on(spec.basis.selection))
     used = {column for term in learned.terms for column in term.columns}
     terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
     for axis in training.axes:
@@ -139,13 +157,14 @@ def learn(
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
         tuned = tune(problem, parts, examples, splitter)
-        solved.append(Solved(posed, tuned, spec.solver.solve(tuned.problem)))
+        problem, solution, runaway = solve_finitely(spec.solver, tuned.problem)
+        solved.append(Solved(posed, replace(tuned, problem=problem), solution, runaway))
         columns.append(solved[-1].solution.alpha.reshape(len(null), -1) @ posed.back)
         columns[-1][0] += posed.centre
     strengths = dict(zip((part.label for part in parts), tuned.strengths.tolist(), strict=True))
     settled = spec.but(
         basis=learned.settled,
-        loss=spec.loss.settled(tuned.problem.loss, float(posed.back[0, 0])),
+        loss=spec.loss.settled(tuned.problem.loss, posed.scale),
         # Problems that are solved apart have strengths of their own, which no one setting holds.
         penalty=spec.penalty.settled(strengths if len(solved) == 1 else {}),
     )

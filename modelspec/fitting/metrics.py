@@ -8,18 +8,22 @@ import numpy as np
 from modelspec.core.arrays import Floats
 from modelspec.core.threads import blas_for
 from modelspec.data.rows import Examples, Rows
-from modelspec.data.schema import Variable
+from modelspec.data.schema import Schema
 from modelspec.model.fitted import Metrics
 from modelspec.model.predictor import Predictor
 from modelspec.objective.losses import Loss
 from modelspec.objective.responses import Response
 
-_MEASURES = ("rmse", "mae", "max", "relative_mean", "relative_max", "r2", "error", "loss")
+_MEASURES = (
+    *("rmse", "mae", "max", "relative_mean", "relative_max", "r2", "total_ratio"),
+    *("error", "brier", "loss"),
+)
 NAMES = [
     *("generalization_error", "objective", "gap", "freedom", "residual_sd"),
+    *("deviance", "test_deviance", "dispersion", "chi2", "test_chi2", "test_auc"),
     *(f"{side}_{measure}" for side in ("test", "train") for measure in _MEASURES),
 ]
-HIGHER_IS_BETTER = ("test_r2", "train_r2")
+HIGHER_IS_BETTER = ("test_r2", "train_r2", "test_auc")
 
 WORST_ROWS = 3
 
@@ -64,6 +68,7 @@ class Tally:
         values["loss"] = (
             self.largest["weighted severity"] if self.is_worst_case else self.means["loss"]
         )
+        values |= {name: self.sums[name] for name in ("deviance", "chi2") if name in self.sums}
         return defined({f"{prefix}_{name}": value for name, value in values.items()})
 
 
@@ -71,29 +76,40 @@ def defined(values: dict[str, float]) -> Metrics:
     return {name: float(value) if abs(value) < np.inf else None for name, value in values.items()}
 
 
-def tally(predictor: Predictor, loss: Loss, target: Variable, examples: Examples) -> Tally:
+def tally(predictor: Predictor, loss: Loss, schema: Schema, examples: Examples) -> Tally:
     with blas_for():
-        return examples.blocks.reduce(partial(_tally, predictor, loss.simplest(), target))
+        return examples.blocks.reduce(partial(_tally, predictor, loss.simplest(), schema))
 
 
 @np.errstate(all="ignore")  # what overflows or divides by zero is reported as undefined
-def _tally(predictor: Predictor, loss: Loss, target: Variable, rows: Rows) -> Tally:
-    response, observed, ones = predictor.response, target.decode(rows.y), np.ones(len(rows))
+def _tally(predictor: Predictor, loss: Loss, schema: Schema, rows: Rows) -> Tally:
+    """With an exposure, errors are those of the totals."""
+    response, target, sizes = predictor.response, schema.target, rows.sizes
+    rates, ones = target.decode(rows.y), np.ones(len(rows))
     # Under L∞ a weight scales its row's error, and does not stand for repeats of it.
-    w = ones if loss.is_worst_case else rows.w
+    w = rows.repeats if loss.is_worst_case else rows.w / sizes
+    standardising = (rows.w / rows.repeats) ** (1 / loss.degree)
 
     def tally_of(scores: Floats, baseline: Tally | None) -> Tally:
         means = target.decode(response.means(scores))
-        predicted, losses = response.point(means), loss.errors(means, observed)
-        own = response.measures(observed, predicted, losses)
-        own |= {"one": ones, "weight": w, "error²": own["error"] ** 2}
-        own |= {"loss": losses, "weighted severity": rows.w ** (1 / loss.degree) * own["severity"]}
-        worst = _worst(np.array([own["severity"], rows.index, observed, predicted]).T)
+        losses, means = loss.errors(means, rates) * sizes, means * sizes[:, None]
+        own = response.measures(rates * sizes, means, losses)
+        own |= {"one": ones, "weight": w, "error²": own["error"] ** 2, "loss": losses}
+        own["weighted severity"] = standardising * own["severity"] / sizes
+        worst = _worst(
+            np.array([own["severity"], rows.index, rates * sizes, response.point(means)]).T
+        )
         sums = {name: float(w @ values) for name, values in own.items()}
+        if loss.deviance_factor:
+            sums["deviance"] = loss.deviance_factor * sums["loss"]
+        if schema.sigma:
+            residuals = standardising * (rows.y - response.point(response.means(scores)))
+            sums["chi2"] = float(rows.repeats @ residuals**2)
         largest = {name: float(values.max()) for name, values in own.items()}
         return Tally(response, loss.is_worst_case, sums, largest, worst, baseline)
 
-    return tally_of(predictor.scores(rows.x), tally_of(np.outer(ones, response.constant), None))
+    constant = np.outer(ones, response.constant)
+    return tally_of(predictor.scores(rows.x), tally_of(constant, None))
 
 
 def _worst(rows: Floats) -> Floats:

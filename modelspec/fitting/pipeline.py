@@ -6,51 +6,72 @@ from functools import partial
 import numpy as np
 
 from modelspec.core.arrays import Floats, Integers
-from modelspec.core.notes import Doubt, Note
+from modelspec.core.notes import Note
 from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Rows
 from modelspec.fitting.assessment import assess
 from modelspec.fitting.learning import Estimate
 from modelspec.fitting.metrics import defined, tally
+from modelspec.fitting.notes import notes_on
+from modelspec.fitting.posteriors import level_deviations, posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.model.fitted import Account, FittedModel, TermSummary
+from modelspec.model.fitted import Account, FittedModel, Metrics, TermSummary
 from modelspec.model.posterior import Posterior
-
-LARGEST_POSTERIOR = 500  # terms: its root then takes 5 MB in a model's file
-LEVERAGE_ROWS = 2_000  # enough to know what leverage is ordinary
-SEPARATED = 1e-6  # a mean log loss that only separable classes reach
 
 Completion = Callable[[FittedModel], FittedModel]
 
 
 def fit(spec: Specification, dataset: Dataset) -> tuple[FittedModel, Completion, Completion]:
     """A model that predicts, and the steps that measure it on its own rows and on held-out ones."""
+    dataset = spec.typed(dataset)
     spec = spec.for_target(dataset.schema.target)
     with blas_for():
         estimate = select(spec, dataset.schema, dataset.examples)
         spec.penalty.check_names(spec.penalty.parts(estimate.expansion))
-        account, posterior = _account(estimate, dataset), _posterior(estimate)
+        account = _account(estimate, dataset)
+    estimate.release()
     return (
-        FittedModel(dataset.schema, estimate.predictor, account, posterior),
-        partial(_measured, estimate.settled, dataset),
+        FittedModel(dataset.schema, estimate.predictor, account),
+        partial(_measured, estimate, dataset),
         partial(assess, spec, estimate.settled, dataset),
     )
 
 
-def _measured(spec: Specification, dataset: Dataset, model: FittedModel) -> FittedModel:
-    examples, posterior = dataset.examples, model.posterior
-    errors = tally(model.predictor, spec.loss, dataset.schema.target, examples)
-    metrics = errors.metrics("train") | model.account.metrics
-    if posterior:
-        x = examples.sample.x[:: 1 + len(examples.sample) // LEVERAGE_ROWS]
-        leverages = posterior.leverages(model.predictor.expansion.design(x))
-        posterior = posterior.but(largest_leverage=float(leverages.max()))
+def _measured(estimate: Estimate, dataset: Dataset, model: FittedModel) -> FittedModel:
+    spec, examples, schema = estimate.settled, dataset.examples, dataset.schema
+    with blas_for():
+        metrics = tally(model.predictor, spec.loss, schema, examples).metrics("train")
+        posterior = posterior_of(estimate, examples.sample, schema.sigma is not None)
+    metrics |= _goodness(estimate, metrics, posterior) | model.account.metrics
+    deviations = level_deviations(estimate, posterior, model.account.low, model.account.high)
     account = model.account.but(
-        config=spec.as_dict(), filled=_missing_counts(dataset), metrics=metrics
+        config=spec.as_dict(),
+        filled=_missing_counts(dataset),
+        terms=[term.but(deviation=deviations.get(term.label)) for term in model.account.terms],
+        metrics=metrics,
+        notes=model.account.notes + notes_on(estimate, schema, posterior, metrics),
     )
     return model.but(account=account, posterior=posterior)
+
+
+def _goodness(estimate: Estimate, train: Metrics, posterior: Posterior) -> Metrics:
+    """The totals that a textbook gives: the deviance and the dispersion, or χ² and its chance."""
+    from scipy.special import chdtrc
+
+    loss, spare = estimate.solved[0].problem.loss, estimate.solved[0].residual_freedom
+    found = {
+        name: train.pop(f"train_{name}")
+        for name in ("deviance", "chi2")
+        if f"train_{name}" in train
+    }
+    found |= {"residual_freedom": spare} if found else {}
+    if chi2 := found.get("chi2"):
+        found |= defined({"chi2_probability": chdtrc(spare, chi2) if spare > 0.5 else np.nan})
+    if loss.deviance_factor and not loss.dispersion:
+        found["dispersion"] = posterior.dispersion / estimate.solved[0].problem.design.unit_weight
+    return found
 
 
 def _account(estimate: Estimate, dataset: Dataset) -> Account:
@@ -58,7 +79,7 @@ def _account(estimate: Estimate, dataset: Dataset) -> Account:
     spec, extent, first = estimate.settled, dataset.examples.extent, estimate.solved[0]
     freedom, dispersion = first.freedom, first.dispersion
     metrics = defined({
-        "objective": sum(one.solution.objective * one.posed.unit for one in estimate.solved),
+        "objective": sum(one.solution.objective * one.unit for one in estimate.solved),
         "gap": max(one.solution.gap for one in estimate.solved),
         "freedom": np.nan if freedom is None else freedom.sum(),
         "residual_sd": np.nan if dispersion is None else dispersion**0.5,
@@ -81,24 +102,11 @@ def _account(estimate: Estimate, dataset: Dataset) -> Account:
         ],
         rank=first.problem.whitening.rank,
         metrics=metrics,
-        notes=[*map(Note, dataset.notes), *estimate.learned.notes, *_notes(estimate)],
+        notes=[*map(Note, dataset.notes), *estimate.learned.notes, *estimate.notes],
         ranking=estimate.ranking,
         curves=estimate.learned.curves,
         low=np.where(extent.is_empty, 0, extent.low),
         high=np.where(extent.is_empty, 0, extent.high),
-    )
-
-
-def _posterior(estimate: Estimate) -> Posterior | None:
-    solved, problem = estimate.solved[0], estimate.solved[0].problem
-    if estimate.expansion.size > LARGEST_POSTERIOR or not problem.whitening.rank:
-        return None
-    is_linear = not (problem.penalty.is_sparse or estimate.settled.constraints)
-    return Posterior(
-        root=estimate.expansion.finished(problem.whitening.matrix)[1],
-        dispersion=solved.dispersion if is_linear else None,
-        freedom=solved.residual_freedom,
-        largest_leverage=1.0,
     )
 
 
@@ -116,23 +124,3 @@ def _missing_counts(dataset: Dataset) -> dict[str, int]:
 
 def _matches(codes: Floats, rows: Rows) -> Integers:
     return np.asarray((rows.x == codes).sum(axis=0))
-
-
-def _notes(estimate: Estimate) -> list[Note]:
-    problem, objective = estimate.solved[0].problem, estimate.solved[0].solution.objective
-    notes, count = [], problem.design.count
-    if not estimate.strengths and getattr(problem.penalty, "strength", "auto") != "auto":
-        notes.append(
-            Note("This basis has no penalty of its own, so penalty.strength was not used.")
-        )
-    if problem.diagonal.any():
-        return notes
-    if problem.loss.has_classes and problem.loss.is_smooth and objective < SEPARATED * count:
-        notes.append(
-            Doubt("The classes are separable, so probabilities are extreme: try penalty=ridge.")
-        )
-    elif count <= problem.whitening.rank:
-        notes.append(
-            Doubt("There are no more rows than terms, so the fit passes through every row.")
-        )
-    return notes

@@ -13,6 +13,7 @@ from modelspec.data.schema import Schema
 from modelspec.data.thinning import in_patches, without_copies
 from modelspec.fitting.candidates import candidates, open_choices
 from modelspec.fitting.learning import Estimate, learn, training_of
+from modelspec.fitting.links import may_link, with_best_link
 from modelspec.fitting.metrics import tally
 from modelspec.fitting.specification import Specification
 from modelspec.fitting.trials import Trial, comparable, relearned, tried
@@ -24,6 +25,10 @@ SCARCE_ROWS = 500  # on so few, tuning is most optimistic, and repeating it in f
 
 def select(spec: Specification, schema: Schema, examples: Examples) -> Estimate:
     """The whole of a fit: make the choices that are open, and learn the result."""
+    if spec.loss.is_open:
+        if may_link(spec, schema, examples):
+            return with_best_link(select, spec, schema, examples)
+        spec = spec.but(loss=spec.loss.simplest())
     if not (choices := open_choices(spec.basis)):
         return learn(spec, schema, examples)
     tolerance = min(filter(None, (getattr(c, "tolerance", None) for c in choices)), default=None)
@@ -49,7 +54,7 @@ class FirstWithin(Search):
             raise ConfigError("basis.family.tolerance: a classifier has no largest error.")
         for spec in progress(specs, "Raising the degree"):
             estimate = learn(spec, schema, examples)
-            errors = tally(estimate.predictor, loss, schema.target, examples)
+            errors = tally(estimate.predictor, loss, schema, examples)
             if (largest := errors.largest["weighted severity"]) <= self.tolerance:
                 return estimate
             smallest = min(smallest, largest)

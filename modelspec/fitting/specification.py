@@ -8,18 +8,19 @@ from modelspec.bases.basis import Declaration
 from modelspec.bases.products import Additive
 from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Record
-from modelspec.data.dataset import Needs
+from modelspec.data.dataset import Dataset, Needs
+from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
 from modelspec.fitting.evaluation import Evaluation, Suitable
 from modelspec.objective.constraints import Shapes
-from modelspec.objective.losses import L2, Logistic, Loss
+from modelspec.objective.losses import Logistic, Loss, Suited
 from modelspec.objective.penalties import Natural, Penalty
 from modelspec.solvers import Automatic, Solver
 
 
 class Specification(Record):
     basis: Declaration = Field(default_factory=Additive)
-    loss: Loss = Field(default_factory=L2)
+    loss: Loss = Field(default_factory=Suited)
     penalty: Penalty = Field(default_factory=Natural)
     solver: Solver = Field(default_factory=Automatic)
     evaluation: Evaluation = Field(default_factory=Suitable)
@@ -49,7 +50,18 @@ class Specification(Record):
             worst_case=loss.is_worst_case,
             intercept=self.intercept,
             numbers=list(self.constraints),
+            categories=self.basis.categories,
         )
+
+    def typed(self, dataset: Dataset) -> Dataset:
+        """Under `loss=auto`, a column of both 0 and 1 and nothing else holds classes."""
+        schema, extent = dataset.schema, dataset.examples.extent
+        may_be = getattr(self.loss, "classes", False) and not (schema.sigma or schema.exposure)
+        is_spanned = (extent.lowest_target, extent.highest_target) == (0, 1)
+        if schema.target.formula or schema.target.levels or not (may_be and is_spanned):
+            return dataset
+        parts = [dataset.examples, *([dataset.test.examples] if dataset.test else [])]
+        return dataset if any(part.blocks.reduce(_others) for part in parts) else dataset.binary()
 
     def for_target(self, target: Variable) -> "Specification":
         """A target of labels turns the default loss into the default for classes."""
@@ -68,3 +80,7 @@ class Specification(Record):
 
     def _check(self) -> None:
         self.solver.check(self.loss.simplest(), self.penalty)
+
+
+def _others(rows: Rows) -> int:
+    return int(((rows.y != 0) & (rows.y != 1)).sum())

@@ -81,7 +81,7 @@ def tried(
     # As in Akaike's criterion, each tuned setting gains 2/n of a squared error.
     units = len(losses) if (groups := examples.sample.group) is None else len(np.unique(groups))
     optimism = (1 + 2 * float(tuned) / units) ** (min(spec.loss.degree, 2) / 2)
-    settled, unit = spec.but(basis=estimate.settled.basis), estimate.solved[0].posed.unit
+    settled, unit = spec.but(basis=estimate.settled.basis), estimate.solved[0].unit
     return Trial(spec, settled, estimate.strengths, losses, optimism, freedom, unit, len(losses))
 
 

@@ -23,7 +23,7 @@ from modelspec.core.arrays import Floats
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in (
-        *("abs", "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10"),
+        *("abs", "sign", "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10"),
         *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     )
 }

@@ -4,14 +4,14 @@ from modelspec.core.arrays import Floats
 from modelspec.formulas.graph import FUNCTIONS, Call, Expression, evaluate, names_in
 from modelspec.formulas.parsing import parse
 
-_POSITIVE_PART = "((y + abs(y)) / 2)"
+POSITIVE_PART = "((y + abs(y)) / 2)"
 _UNDO = {
     "log": "exp(y)",
     "log1p": "expm1(y)",
     "log2": "2^y",
     "log10": "10^y",
     "exp": "log(y)",
-    "sqrt": f"{_POSITIVE_PART}^2",
+    "sqrt": f"{POSITIVE_PART}^2",
     "cbrt": "y^3",
 }
 _OPPOSITE = {"+": "-", "-": "+", "*": "/", "/": "*"}
@@ -57,4 +57,4 @@ def _root(power: float) -> Expression | None:
     """A whole power takes negative numbers too, so most of them have no root to undo them."""
     if power.is_integer():
         return {-1: parse("1/y"), 1: "y", 3: parse("cbrt(y)")}.get(int(power))
-    return Call("^", (parse(_POSITIVE_PART), 1 / power))
+    return Call("^", (parse(POSITIVE_PART), 1 / power))

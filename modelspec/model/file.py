@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import DataError
 from modelspec.core.registry import Record
-from modelspec.data.schema import Schema
+from modelspec.data.schema import Schema, columns_of
 from modelspec.model.fitted import Account, Assessment, FittedModel
 from modelspec.model.migration import from_format_1
 from modelspec.model.noise import Noise
@@ -50,11 +52,27 @@ def read_model(path: Path) -> FittedModel:
         raise DataError(f"{path} is damaged, or is not a model. {cause}") from None
 
 
+@np.errstate(all="ignore")
 def _checked(content: dict[str, Any]) -> FittedModel:
     sections: dict[str, Any] = {
         name: content[name] and kind.resolve(content[name], name) for name, kind in SECTIONS.items()
     }
     model = FittedModel(**sections)
-    # Parts that do not fit together fail here, rather than at some later prediction.
-    model.predictor.scores(model.account.low[None])
+    # Parts that do not fit together fail here, rather than at some later use.
+    inputs, expansion, x = model.schema.inputs, model.predictor.expansion, model.account.low[None]
+    if not len(inputs) == len(expansion.fill) == x.shape[1] == len(model.account.high):
+        raise ValueError("Its parts disagree on the number of inputs.")
+    if set(columns_of(inputs)) - set(model.schema.columns) or not model.schema.target.columns:
+        raise ValueError("An input reads a column that it does not list.")
+    response = model.predictor.response
+    if bool(model.classes) != response.has_classes or len(model.classes or "ab") < 2:
+        raise ValueError("Its target and its response disagree.")
+    response.predictions(
+        model.predictor.scores(x) + 1e9 * np.eye(len(response.outputs)), model.schema.target
+    )
+    model.predictor.named()
+    if model.posterior:
+        model.posterior.check_sizes(expansion)
+    if model.noise:
+        model.noise.check_sizes(x)
     return model

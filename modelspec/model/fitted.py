@@ -1,6 +1,7 @@
 """A whole fitted model, and what it has to say about itself."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from modelspec.data.schema import Label, Schema
 from modelspec.model.noise import Noise
 from modelspec.model.posterior import Posterior
 from modelspec.model.predictor import Predictor
+from modelspec.model.uncertainty import Uncertainty
 
 Metrics = dict[str, float | None]
 
@@ -22,6 +24,8 @@ class TermSummary(Record):
     label: str
     size: int
     freedom: float | None
+    deviation: float | None = None
+    """Of a term of `basis.by`: between the levels' intercepts, or between their mean slopes."""
 
 
 class Account(Record):
@@ -46,8 +50,8 @@ class Account(Record):
 class Assessment(Record):
     """How the fit did on held-out rows. `meaning` says what `generalization_error` is.
 
-    The `worst` rows, and a sample of `observed` and `predicted` targets, are the user's data. So
-    they are never saved with the model.
+    The `worst` rows, and a sample of `observed` and `predicted` targets with their `scores` and
+    inputs `x`, are the user's data. So they are never saved with the model.
     """
 
     title: str | None
@@ -57,6 +61,8 @@ class Assessment(Record):
     worst: list[dict[str, Any]] = Field(default_factory=list, exclude=True)
     observed: Stored = Field(default=np.zeros(0), exclude=True)
     predicted: Stored = Field(default=np.zeros(0), exclude=True)
+    scores: Stored = Field(default=np.zeros(0), exclude=True)
+    x: Stored = Field(default=np.zeros(0), exclude=True)
 
 
 @dataclass(frozen=True)
@@ -85,30 +91,51 @@ class FittedModel:
     def metrics(self) -> Metrics:
         return (self.assessment.metrics if self.assessment else {}) | self.account.metrics
 
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        if self.posterior is None:
+            raise ConfigError("This model's file holds no covariance. Fit it again to get one.")
+        return Uncertainty(self.schema, self.predictor, self.posterior)
+
     @property
     def has_errors(self) -> bool:
-        return self.posterior is not None and self.posterior.dispersion is not None
+        return self.posterior is not None and not self.posterior.objection
 
-    def covariance_root(self) -> dict[str, Floats]:
-        """For each coefficient that users read, its row of a root of their covariance."""
-        if self.posterior is None or self.posterior.dispersion is None:
-            raise ConfigError(
-                "Standard errors need loss=l2 with no lasso or constraint, at most 500 terms, "
-                "and more rows than terms."
-            )
-        return self.predictor.expansion.readable(
-            self.posterior.dispersion**0.5 * self.posterior.root
-        )
+    def covariance_roots(self) -> list[dict[str, Floats]]:
+        """For each output, and each coefficient that users read, its row of a root of their
+        covariance. It is NaN if the data does not determine that coefficient."""
+        posterior = self.uncertainty.posterior
+        tables = map(self.predictor.expansion.readable, posterior.covariance_roots())
+        unknown = dict.fromkeys(posterior.undetermined, np.nan)
+        return [{k: row + unknown.get(k, 0) for k, row in table.items()} for table in tables]
 
     def standard_errors(self) -> dict[str, float]:
-        return {name: float(np.linalg.norm(row)) for name, row in self.covariance_root().items()}
+        rows = (row for table in self.covariance_roots() for row in table.values())
+        return dict(zip(self.predictor.named(), map(float, map(np.linalg.norm, rows)), strict=True))
 
-    def interval(self, x: Floats, centre: Floats, level: float) -> tuple[Floats, Floats]:
-        """Around the predictions `centre`, on the scale of the target's formula."""
+    def band(
+        self, x: Floats, level: float, stated: Floats | None = None, exposure: Floats | float = 1.0
+    ) -> tuple[Floats, Floats, Floats]:
+        """The ends and the centre of prediction intervals, on the scale of the target's formula.
+
+        `stated` has the rows' relative variances, and NaN where one is not known.
+        """
         check_level(level)
-        if self.noise is None:
+        if (noise := self.noise) is None:
             raise ConfigError("Intervals need a regression with enough rows to hold some out.")
-        return self.noise.around(x, centre, level)
+        if not noise.is_standardised:
+            centre, ones = self.predictor.point(x), np.ones(len(x))
+            return *noise.around(x, centre, ones, ones, level), centre
+        forecast = self.uncertainty.forecast(x)
+        centre, relative = forecast.centre, noise.relative_variances(x, forecast.centre)
+        relative = (
+            relative if stated is None else np.where(stated > 0, stated, relative)
+        ) / exposure
+        deviations = noise.deviations(x, forecast, relative)
+        if len(noise.ratios):
+            return *noise.around(x, centre, relative, deviations, level), centre
+        margin = self.uncertainty.posterior.critical(level) * deviations
+        return centre - margin, centre + margin, centre
 
 
 def check_level(level: float) -> None:

@@ -25,13 +25,15 @@ def from_format_1(old: Json) -> Json:
     config, noise = account["config"], assessment.pop("intervals")
     has_errors = deviation is not None and config["penalty"]["kind"] != "lasso"
     posterior = root and {
-        "root": root,
-        "dispersion": deviation**2 if has_errors and not config["constraints"] else None,
+        "kind": "gaussian",
+        "roots": [root],
+        "dispersion": (deviation or 0) ** 2,
         "freedom": account["rows"]["used"] - (account["metrics"]["freedom"] or 0),
-        "largest_leverage": leverage,
+        "objection": None if has_errors and not config["constraints"] else "its file holds none",
+        "usual_leverage": 3 * leverage,
     }
     if noise:
-        noise = _renamed(noise, noise="size")
+        noise = _renamed(noise, noise="size") | {"is_standardised": False}
         noise["size"] = noise["size"] and _predictor(noise["size"], {})
     return {
         "schema": _schema(old["table"], account),

@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Component
 from modelspec.data.schema import Variable
-from modelspec.formulas.graph import Expression, evaluate
-from modelspec.formulas.inversion import undoing
+from modelspec.formulas.derivatives import derivative
+from modelspec.formulas.graph import Expression, call, evaluate
+from modelspec.formulas.inversion import POSITIVE_PART, undoing
 from modelspec.formulas.parsing import parse
 
 IDENTITY = "y"
@@ -40,8 +42,24 @@ class Response(Component, group="response"):
         """The scores with the link undone."""
         return scores
 
+    def slopes(self, scores: Floats) -> Floats | float:
+        """Of the mean in the score."""
+        return 1.0
+
+    def smooth(self, scores: Floats) -> Floats:
+        """What confidence intervals and derivatives are of: means, or a positive class's chance."""
+        return self.means(scores)
+
     def probabilities(self, scores: Floats) -> Floats:
         raise ConfigError("Probabilities need loss=logistic.")
+
+    def ratio_name(self, target: Variable) -> str | None:
+        """What the exponential of a change in the score is called, if it means anything."""
+        return None
+
+    def ranking_metrics(self, observed: Floats, scores: Floats, w: Floats) -> dict[str, float]:
+        """Those that compare rows with each other, and so need them together."""
+        return {}
 
     def curves(self, scores: Floats) -> tuple[str, Floats]:
         """What a picture of a classifier shows for each of its last classes, and its name."""
@@ -56,7 +74,7 @@ class Response(Component, group="response"):
         """What users get: in the target's own units, or labels."""
 
     @abstractmethod
-    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
+    def measures(self, observed: Floats, means: Floats, losses: Floats) -> dict[str, Floats]:
         """How each row misses: its `error`, the `severity` that ranks it, and any others."""
 
     @abstractmethod
@@ -88,13 +106,26 @@ class Real(Response, kind="real"):
 
     link: str = IDENTITY
     """The score as a formula of the target's mean `y`, such as `log(y)`."""
+    floor: bool = False
+    """Whether a mean below zero is raised to zero."""
 
     error_name = "mean squared error"
 
     def means(self, scores: Floats) -> Floats:
         for step in undoing(parse(self.link)) or []:
             scores = evaluate(step, {"y": scores})
-        return scores
+        return np.maximum(scores, 0) if self.floor else scores
+
+    def ratio_name(self, target: Variable) -> str | None:
+        is_logarithm = (self.link, target.expression) in (
+            ("log(y)", target.name),
+            (IDENTITY, call("log", target.columns[0])),
+        )
+        return "ratio" if is_logarithm else None
+
+    def slopes(self, scores: Floats) -> Floats:
+        means = self.but(floor=False).means(scores)
+        return 1 / evaluate(derivative(parse(self.link), "y"), {"y": means})
 
     def point(self, means: Floats) -> Floats:
         return means[:, 0]
@@ -102,9 +133,14 @@ class Real(Response, kind="real"):
     def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
         return target.decode(self.means(scores))[:, 0]
 
-    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
-        size = np.abs(observed - predicted)
-        return {"error": size**2, "severity": size, "relative": size / np.abs(observed)}
+    def measures(self, observed: Floats, means: Floats, losses: Floats) -> dict[str, Floats]:
+        size = np.abs(observed - (predicted := self.point(means)))
+        misses = {"error": size**2, "severity": size, "relative": size / np.abs(observed)}
+        return misses | {
+            "observed": observed,
+            "predicted": predicted,
+            "negative": 1.0 * (observed < 0),
+        }
 
     def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
         return {
@@ -114,6 +150,8 @@ class Real(Response, kind="real"):
             "relative_mean": mean["relative"],
             "relative_max": largest["relative"],
             "r2": 1 - mean["error"] / baseline if baseline else np.nan,
+            "total_ratio": mean["predicted"]
+            / (np.nan if mean["negative"] else mean["observed"] or np.nan),
         }
 
     def scale(self, target: Variable) -> str:
@@ -132,7 +170,8 @@ class Real(Response, kind="real"):
         return rises.pop() if len(rises) == 1 else 0.0, turns.pop() if len(turns) == 1 else np.nan
 
     def decoding(self, target: Variable) -> list[Expression]:
-        return [*(undoing(parse(self.link)) or []), *(undoing(target.expression) or [])]
+        floor = [parse(POSITIVE_PART)] * self.floor
+        return [*(undoing(parse(self.link)) or []), *floor, *(undoing(target.expression) or [])]
 
 
 class Quantiles(Real, kind="quantiles"):
@@ -161,18 +200,27 @@ class Classes(Response, kind="classes"):
     has_classes = True
     error_name = "0/1 error"
 
-    def logits(self, scores: Floats) -> Floats:
+    def logits(self, means: Floats) -> Floats:
         """Classes × rows."""
-        return np.vstack([np.zeros(len(scores)), scores.T]) if len(self.outputs) == 1 else scores.T
+        return np.vstack([np.zeros(len(means)), means.T]) if len(self.outputs) == 1 else means.T
 
     def point(self, means: Floats) -> Floats:
         return np.asarray(self.logits(means).argmax(axis=0), dtype=float)
 
     def predictions(self, scores: Floats, target: Variable) -> NDArray[Any]:
-        return np.asarray(np.array(target.levels)[self.point(scores).astype(int)])
+        return np.asarray(np.array(target.levels)[self.point(self.means(scores)).astype(int)])
 
-    def measures(self, observed: Floats, predicted: Floats, losses: Floats) -> dict[str, Floats]:
-        is_wrong = observed != predicted
+    def ranking_metrics(self, observed: Floats, scores: Floats, w: Floats) -> dict[str, float]:
+        """The area under the ROC curve: with more classes, the mean of each against the rest."""
+        curves = self.curves(scores)[1][:, -1 if len(self.outputs) == 1 else 0 :]
+        first = int(len(self.outputs) == 1)
+        areas = [
+            statistics.auc(own, observed == code, w) for code, own in enumerate(curves.T, first)
+        ]
+        return {"auc": float(np.mean([a for a in areas if a == a] or np.nan))}
+
+    def measures(self, observed: Floats, means: Floats, losses: Floats) -> dict[str, Floats]:
+        is_wrong = observed != self.point(means)
         return {"error": 1.0 * is_wrong, "severity": losses * is_wrong}
 
     def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
@@ -191,22 +239,58 @@ class Classes(Response, kind="classes"):
 
 
 class Odds(Classes, kind="odds"):
-    """A label, with probabilities. The scores are log odds against the first class."""
+    """A label, with probabilities. The scores are log odds against the `reference` class."""
 
-    def logits(self, scores: Floats) -> Floats:
-        return np.vstack([np.zeros(len(scores)), scores.T])
+    reference: int = 0
+    """The first class, or of two classes either. The other is then the positive one."""
+    threshold: float = 0.5
+
+    def means(self, scores: Floats) -> Floats:
+        """The log odds against the first class."""
+        return -scores if self.reference else scores
+
+    def logits(self, means: Floats) -> Floats:
+        return np.vstack([np.zeros(len(means)), means.T])
+
+    def point(self, means: Floats) -> Floats:
+        margin = np.log(self.threshold / (1 - self.threshold))
+        return super().point(means - self.means(np.array(margin)))
+
+    def smooth(self, scores: Floats) -> Floats:
+        return (1 + np.tanh(scores / 2)) / 2 if len(self.outputs) == 1 else scores
 
     def probabilities(self, scores: Floats) -> Floats:
-        return softmax(self.logits(scores)).T
+        return softmax(self.logits(self.means(scores))).T
+
+    def measures(self, observed: Floats, means: Floats, losses: Floats) -> dict[str, Floats]:
+        misses = softmax(self.logits(means)) - (
+            np.arange(len(self.outputs) + 1)[:, None] == observed
+        )
+        # Of two classes, by custom, only one probability counts.
+        brier = np.square(misses).sum(axis=0) / (2 if len(self.outputs) == 1 else 1)
+        return super().measures(observed, means, losses) | {"brier": brier}
+
+    def metrics(self, mean: Measures, largest: Measures, baseline: float) -> dict[str, float]:
+        return super().metrics(mean, largest, baseline) | {"brier": mean["brier"]}
 
     def curves(self, scores: Floats) -> tuple[str, Floats]:
         return "probability", self.probabilities(scores)
 
+    def ratio_name(self, target: Variable) -> str:
+        return "odds ratio"
+
+    def decoding_signs(self, target: Variable, y: Floats) -> tuple[float, float]:
+        # The solver always fits the second class's log odds.
+        return float(self.means(np.array(super().decoding_signs(target, y)[0]))), 0.0
+
     def scale(self, target: Variable) -> str:
+        if len(self.outputs) == 1:
+            return f"log odds of {self.outputs[0]}"
         return f"log odds against {(target.levels or [''])[0]}"
 
     def subjects(self, target: Variable) -> list[str]:
-        return [f"log(P[{output}] / P[{(target.levels or [''])[0]}])" for output in self.outputs]
+        reference = (target.levels or [""])[self.reference]
+        return [f"log(P[{output}] / P[{reference}])" for output in self.outputs]
 
 
 def softmax(logits: Floats) -> Floats:

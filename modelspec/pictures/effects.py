@@ -93,7 +93,7 @@ def _effect(
         rug = rows.x[(x[0] <= rows.x[:, column]) & (rows.x[:, column] <= x[-1]), column]
         axes.plot(rug, np.full(len(rug), limits[0]), "|", color=DATA, markersize=10, alpha=0.35)
     axes.set_ylim(limits)
-    axes.set_ylabel(f"change in {short(model.predictor.response.scale(model.schema.target), 26)}")
+    axes.set_ylabel(f"change in {short(model.predictor.response.scale(model.schema.subject), 26)}")
     sheet.name_axis(axes.xaxis, variable.but(name=name))
     if heading:
         sheet.title(axes, heading)

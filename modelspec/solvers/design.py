@@ -29,6 +29,9 @@ class Block(Parallel):
     y: Floats
     w: Floats
     index: Integers
+    group: Floats | None = None
+    counts: Floats | None = None
+    exposure: Floats | None = None
 
     def residuals(self, alpha: Floats) -> Floats:
         return self.y - self.phi @ alpha
@@ -70,11 +73,11 @@ class Moments:
 class Design:
     """Rows of Φ that are all in memory."""
 
-    def __init__(self, block: Block, loss: Loss, observations: float | None = None) -> None:
+    def __init__(self, block: Block, loss: Loss, unit_weight: float = 1.0) -> None:
         self.blocks = in_memory(*(block[span] for span in spans(len(block), BLOCK_ROWS)))
         self.count, self.size = len(block), block.phi.size
-        self.observations = observations or self.count
-        self.loss = loss
+        self.observations = float(self.count if block.counts is None else block.counts.sum())
+        self.loss, self.unit_weight = loss, unit_weight
 
     @cached_property
     def moments(self) -> Moments:
@@ -101,6 +104,9 @@ class Design:
         with blas_for(self.size):
             return self.blocks.reduce(summarise, merge)
 
+    def release(self) -> None:
+        """Let go of Φ if it can be made again, as while a model waits to be asked for errors."""
+
     def totals(self, loss: Loss, *alphas: Floats) -> Floats:
         """The loss of each set of coefficients, in one pass."""
         return self.reduce(partial(_block_totals, loss, alphas), loss.combine)
@@ -112,9 +118,14 @@ class ExpandedDesign(Design):
     def __init__(self, examples: Examples, expansion: Expansion, posed: Subproblem) -> None:
         self.examples, self.expansion, self.posed = examples, expansion, posed
         self.count, self.size = len(examples), expansion.size
-        self.observations = examples.extent.observations
+        self.observations, self.unit_weight = (
+            examples.extent.observations,
+            examples.extent.unit_weight,
+        )
         self.loss = posed.loss
-        self.blocks = examples.blocks.flat_map(partial(_expanded, expansion, posed.encode))
+        self.blocks = self._lazy = examples.blocks.flat_map(
+            partial(_expanded, expansion, posed.encode)
+        )
         is_read_once = self.loss.is_squared and self.count > SAMPLE_ROWS
         most = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
         if (nbytes := 8.0 * self.count * self.size) <= most:
@@ -125,11 +136,16 @@ class ExpandedDesign(Design):
     def sample(self) -> Design:
         return self if len(self.examples.sample) == self.count else self._sampled
 
+    def release(self) -> None:
+        self.blocks = self._lazy
+        for name in ("whole", "_sampled"):
+            vars(self).pop(name, None)
+
     @cached_property
     def _sampled(self) -> Design:
         rows = self.examples.sample
         block = Block.join(list(_expanded(self.expansion, self.posed.encode, rows)))
-        return Design(block, self.loss, self.observations * len(rows) / self.count)
+        return Design(block, self.loss, self.unit_weight)
 
     def totals(self, loss: Loss, *alphas: Floats) -> Floats:
         if self.blocks.is_kept:
@@ -150,7 +166,15 @@ def _moments(loss: Loss, block: Block) -> Moments:
 def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
     for span in spans(len(rows), expansion.block_rows):
         part = rows[span]
-        yield Block(Operator(expansion.design(part.x)), encode(part.y), part.w, part.index)
+        yield Block(
+            Operator(expansion.design(part.x)),
+            encode(part.y),
+            part.w,
+            part.index,
+            part.group,
+            part.counts,
+            part.exposure,
+        )
 
 
 def _totals(loss: Loss, score: Any, alphas: Sequence[Floats], y: Floats, w: Floats) -> Floats:

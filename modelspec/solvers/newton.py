@@ -49,7 +49,7 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
     bound, total_weight = 0.0, design.moments.gram.diagonal().max()
     was_proven = False
     for _ in range(MAX_ITERATIONS):
-        gradient, hessian = design.reduce(partial(_derivatives, loss, alpha, resolution))
+        gradient, hessian = derivatives(problem, alpha, resolution)
         scale = min(max(objective, 1e-3 * GAP_FLOOR * constant), constant)
         programme = problem.around(alpha).plus_parabola(
             directions.T @ hessian @ directions, gradient @ directions, scale
@@ -94,6 +94,11 @@ def _line_search(
         if value <= objective * (1 + 1e-14) - length * gain / 2:
             break
     return best, min(lowest, objective)
+
+
+def derivatives(problem: Problem, alpha: Floats, resolution: float) -> tuple[Floats, Floats]:
+    """The loss's gradient and Hessian, for the flattened α."""
+    return problem.design.reduce(partial(_derivatives, problem.loss, alpha, resolution))
 
 
 def _derivatives(

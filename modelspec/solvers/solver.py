@@ -60,6 +60,16 @@ class Solver(Component, group="solver"):
 
     def solve(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
         """An optimum within `largest_gap`, or a `SolverError`."""
+        solution = self.attempt(problem, largest_gap)
+        if not solution.gap <= largest_gap:
+            raise SolverError(
+                f"solver={self.kind} did not converge: its gap is {solution.gap:.2g}. "
+                "Try another solver, fewer terms, or a stronger penalty."
+            )
+        return solution
+
+    def attempt(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
+        """The best that it finds, with whatever gap."""
         self.check(problem.loss, problem.penalty)
         solution = self._exact_fit(problem)
         for attempt in range(ATTEMPTS):
@@ -70,11 +80,6 @@ class Solver(Component, group="solver"):
             found = self._checked(problem, self.minimise(start))
             solution = solution if solution and solution.gap < found.gap else found
         assert solution
-        if not solution.gap <= largest_gap:
-            raise SolverError(
-                f"solver={self.kind} did not converge: its gap is {solution.gap:.2g}. "
-                "Try another solver, fewer terms, or a stronger penalty."
-            )
         return solution
 
     def _exact_fit(self, problem: Problem) -> Solution | None:
@@ -116,6 +121,9 @@ class Automatic(Solver, kind="auto"):
     def minimise(self, problem: Problem) -> Answer:
         solution = self.solve(problem)
         return Answer(solution.alpha, solution.objective * (1 - solution.gap))
+
+    def attempt(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
+        return willing(problem)[0].attempt(problem, largest_gap)
 
     def solve(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
         failures = []

@@ -65,6 +65,10 @@ class Factor(Component, group="factor"):
     def geometry(self) -> dict[str, Any]:
         return {}
 
+    def unexplained(self, x: Floats, other: Floats) -> Floats | None:
+        """The covariance of that part of the prior, for `Term.unexplained`."""
+        return None
+
     def combined(self, x: Floats, coefficients: Floats) -> Floats:
         return self.design(x) @ coefficients
 

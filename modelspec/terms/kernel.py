@@ -9,12 +9,13 @@ from pydantic import Field
 from scipy.linalg import blas, lapack, solve_triangular
 
 from modelspec.core.arrays import Floats, Integers, Stored
+from modelspec.core.linalg import cholesky, squared_lengths
 from modelspec.core.threads import blas_for, in_threads
 from modelspec.data.rows import spans
 from modelspec.data.schema import Variable
 from modelspec.data.thinning import spread_out
 from modelspec.terms.radial import RADIAL, additive
-from modelspec.terms.term import BasisFunction, Roughness, Term
+from modelspec.terms.term import BasisFunction, Combinations, Roughness, Term
 
 KernelName = Literal["gaussian", "matern", "matern32", "exponential", "polynomial"]
 
@@ -42,6 +43,8 @@ class Centres(Term, kind="kernel"):
     centres: Stored
     root: Stored | None = Field(default=None, exclude=True)
     guess: float | None = Field(default=None, exclude=True)
+
+    is_process = True
 
     @property
     def size(self) -> int:
@@ -93,6 +96,33 @@ class Centres(Term, kind="kernel"):
 
     def roughness(self) -> list[Roughness]:
         return [Roughness(self.label, np.ones(self.size), self.alias, guess=self.guess)]
+
+    def unexplained(self, wanted: Combinations) -> Floats | float:
+        if self.function == "polynomial":  # its centres span all of it
+            return 0.0
+        spanned = solve_triangular(
+            self._lower, wanted.of(self.design).T, lower=True, check_finite=False
+        )
+        return np.maximum(wanted.variances(self.covariance) - squared_lengths(spanned.T), 0)
+
+    def covariance(self, x: Floats, other: Floats) -> Floats:
+        """K for two broadcast arrays of points."""
+        apart = x[..., self.columns] - other[..., self.columns]
+        squares = np.where(np.array(self.levels) > 0, apart != 0, apart / self.spreads) ** 2
+        joint = RADIAL[self.function](squares @ (self.spreads / self.widths) ** 2)
+        return np.asarray(self.joint * joint + additive(squares) @ self.amplitudes)
+
+    def nearest(self, x: Floats) -> Integers:
+        """For each row, the place of the centre that is most like it."""
+        blocks = spans(len(x), 1 + 100 * CACHE_CELLS // self.size)
+        term = self.but(root=None)
+        return np.concatenate([term.design(x[rows]).argmax(axis=1) for rows in blocks])
+
+    @cached_property
+    def _lower(self) -> Floats:
+        gram = np.empty((self.size, self.size), order="F")
+        self._kernel(self.centres, gram)
+        return cholesky(gram)
 
     def thinned(self, count: int, seed: int) -> "Centres":
         """With at most `count` of its centres, spread out as the widths measure distance."""

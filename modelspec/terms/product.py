@@ -12,7 +12,7 @@ from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Array, Expression, call, combination, times
 from modelspec.terms.factor import Factor, Form
-from modelspec.terms.term import INTERCEPT, BasisFunction, Roughness, Term
+from modelspec.terms.term import INTERCEPT, BasisFunction, Combinations, Roughness, Term
 
 
 class Product(Term, kind="product"):
@@ -21,6 +21,8 @@ class Product(Term, kind="product"):
     shift: Stored | None = None
     scale: Stored | None = None
     """With `shift`, what standardises its columns for a sparse penalty."""
+    is_deviation: bool = False
+    """Whether it has each level's deviation from a common curve."""
 
     @cached_property
     def picks(self) -> Integers:
@@ -85,9 +87,22 @@ class Product(Term, kind="product"):
         table, constant = self._table(alpha[:, None])
         return combination([float(constant[0]), 1.0], [1.0, _nested(forms, table[..., 0], [])])
 
+    def unexplained(self, wanted: Combinations) -> Floats | float:
+        factor, ones = self.factors[0], np.ones(1)
+        if len(self.factors) > 1 or factor.unexplained(ones, ones) is None:
+            return 0.0
+        column = factor.column
+        return wanted.variances(
+            lambda a, b: np.asarray(factor.unexplained(a[..., column], b[..., column]))
+        )
+
     def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
         factors, scales = zip(*(factor.centred() for factor in self.factors), strict=True)
         return self.but(factors=list(factors)), {k: v for own in scales for k, v in own.items()}
+
+    @property
+    def varies_by(self) -> int | None:
+        return self.columns[0] if self.is_deviation else None
 
     @property
     def geometry(self) -> dict[str, Any]:
@@ -123,7 +138,8 @@ class Product(Term, kind="product"):
         labels = [own if len(self.factors) == 1 else f"{own} along {name}" for name, _ in margins]
         straight = reduce(np.logical_and, (d == 0 for _, d in margins)).astype(float)
         parts = [
-            Roughness(label, d, self.alias) for label, (_, d) in zip(labels, margins, strict=True)
+            Roughness(label, d, self.alias, is_reported=self.is_deviation)
+            for label, (_, d) in zip(labels, margins, strict=True)
         ]
         return [*parts, Roughness(f"{own} slope", straight, self.alias, only_when_tuned=True)]
 

@@ -12,6 +12,8 @@ from modelspec.formulas.graph import Array, Expression, call
 from modelspec.terms.factor import Factor, Form
 from modelspec.terms.term import BasisFunction
 
+FURTHEST = 1e30  # spans, whose cube must not overflow
+
 
 class Spline(Factor, kind="spline"):
     """The B-splines on `knots`, times `mixing`.
@@ -104,6 +106,21 @@ class Spline(Factor, kind="spline"):
     @property
     def geometry(self) -> dict[str, Any]:
         return {"knots": self.knots} | ({"period": self.span} if self.is_periodic else {})
+
+    def unexplained(self, x: Floats, other: Floats) -> Floats | None:
+        """Past each end the slope wanders on as it does there: integrated Brownian motion."""
+        if self.is_periodic or len(self.mixing) < 3:
+            return None
+        sites, covariance = greville(self.knots, self.degree), np.zeros(1)
+        # The sites crowd at the ends, so the spacing is taken just inside them.
+        spacings = np.diff(sites)[
+            [min(self.degree, len(sites) // 2) - 1, -min(self.degree, len(sites) // 2)]
+        ]
+        for end, side, spacing in zip(self.knots[[0, -1]], (-1, 1), spacings, strict=True):
+            a, b = (np.clip(side * (v - end) / self.span, 0, FURTHEST) for v in (x, other))
+            near, far = np.minimum(a, b), np.maximum(a, b)
+            covariance = covariance + near**2 * (3 * far - near) / 6 / (spacing * len(sites)) ** 3
+        return covariance
 
     def derivative_signs(self, order: int) -> Floats | None:
         if self.is_periodic:

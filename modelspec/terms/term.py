@@ -1,7 +1,7 @@
 """A term: fitted basis functions that belong together."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -28,6 +28,8 @@ class Roughness:
     alias: str = ""
     only_when_tuned: bool = False
     guess: float | None = None
+    is_reported: bool = False
+    """Whether users read the variance that it stands for, which then needs more digits."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,34 @@ class BasisFunction:
     graph: Expression | None = None
 
 
+@dataclass(frozen=True)
+class Combinations:
+    """Linear functions of a model: for each of m, the sum of its values at q points times factors.
+
+    `x` is m × q × d, and `factors` m × q.
+    """
+
+    x: Floats
+    factors: Floats
+
+    @classmethod
+    def at(cls, x: Floats) -> "Combinations":
+        return cls(x[:, None], np.ones((len(x), 1)))
+
+    def of(self, function: Callable[[Floats], Floats]) -> Floats:
+        """m × k, for a function that gives k values for each row."""
+        count, points, inputs = self.x.shape
+        values = function(self.x.reshape(-1, inputs))
+        if points == 1:
+            return values * self.factors
+        return np.asarray(np.einsum("mq,mqk->mk", self.factors, values.reshape(count, points, -1)))
+
+    def variances(self, covariance: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Under a process with this covariance of two broadcast arrays of points."""
+        pairs = covariance(self.x[:, :, None], self.x[:, None])
+        return np.asarray(np.einsum("mp,mpq,mq->m", self.factors, pairs, self.factors))
+
+
 class Term(Component, group="term"):
     """Plain data, saved with the model. Inputs `x` are n × d, and coefficients are size × k."""
 
@@ -50,6 +80,8 @@ class Term(Component, group="term"):
     path: list[str] = []  # noqa: RUF012  (a record copies its defaults)
     """Its names in the sums that hold it, the outermost first. They start its label too."""
 
+    is_process: ClassVar[bool] = False
+    """Whether it is a kernel, with `centres`, a `covariance`, and a `nearest` centre for a row."""
     sees_missing: ClassVar[bool] = False
     """Whether it gets NaN for a missing input, rather than the value that fills it."""
 
@@ -85,6 +117,10 @@ class Term(Component, group="term"):
         """What `penalty=auto` charges."""
         return []
 
+    def unexplained(self, wanted: Combinations) -> Floats | float:
+        """The prior variance that its functions cannot express, at a strength and a noise of 1."""
+        return 0.0
+
     def finished(self, coefficients: Floats) -> tuple["Term", Floats]:
         """The same function without what only fitting needs: a linear map again."""
         return self, coefficients
@@ -96,6 +132,11 @@ class Term(Component, group="term"):
     def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
         """With polynomials read in powers of (x − centre) / radius, and those two by input."""
         return self, {}
+
+    @property
+    def varies_by(self) -> int | None:
+        """The category whose levels it lets deviate, if that is what it is for."""
+        return None
 
     @property
     def geometry(self) -> dict[str, Any]:

@@ -101,6 +101,7 @@ def analyse(
     """A basis that learns from the targets gives U, A and the bound as one draw shaped it."""
     if spec.loss.has_classes:
         raise ConfigError(f"loss={spec.loss.kind}: an analysis is of a regression, not of classes.")
+    spec = spec.but(loss=spec.loss.simplest()) if spec.loss.is_open else spec
     random = random or np.random.default_rng([spec.seed, 2])
     rows, truth, noise = experiment.rows, experiment.test_y, experiment.noise
     examples = experiment.observed(noise.draw(random, len(rows)), spec.seed)

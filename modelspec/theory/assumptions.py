@@ -83,5 +83,5 @@ def _for_least_squares(spec: Specification) -> tuple[Specification, list[str]]:
 def _spanning(spec: Specification, inputs: Inputs, n: int) -> Expansion:
     """Over all the inputs, with the automatic sizes that the later fit's rows will get."""
     training, fill = training_of(spec, inputs.schema, Examples.of(inputs.everywhere, spec.seed))
-    extent = replace(training.extent, weight=len(inputs.measured) + n)
+    extent = replace(training.extent, observations=len(inputs.measured) + n)
     return expand(spec, training.but(extent=extent, has_targets=False), fill)[1]

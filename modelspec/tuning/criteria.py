@@ -25,7 +25,10 @@ from modelspec.tuning.validation import Validation, tuning_folds
 MAX_ROUNDS = 12
 SCARCE_INFORMATION = 2_000  # events in the sample, below which all the rows are worth their cost
 SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain than that
-SETTLED_OBJECTIVE = 0.003  # likewise, where only the loss adapts
+SETTLED_OBJECTIVE = 0.003  # likewise, where only a robust loss's threshold adapts
+SETTLED_LIKELIHOOD = 1e-8  # a likelihood's shape is an estimate that users read
+# A likelihood would follow separable classes without end, so a term's prior is no wider than this.
+WIDEST_PRIOR = 10.0  # in log odds
 STEP_FACTOR = 10**0.5  # a held-out loss is nearly flat over such a step
 MAX_STEPS = 16
 FEWEST_PERIODS = 10  # a fold in time order is a tenth of the rows, which may all err together
@@ -50,6 +53,7 @@ class Tuning:
     splitter: Splitter
     originals: float
     strengths: Floats
+    is_precise: bool = False
     freedom: Floats | None = None
     design_effect: float = 1.0
     losses: Floats | None = None
@@ -70,10 +74,14 @@ class Tuning:
 
     def smoother(self, moments: Moments, dispersion: float | None = None) -> Smoother:
         diagonals = self.diagonals.repeat(len(moments.cross) // self.problem.design.size, axis=1)
-        observations = self.problem.design.observations * self.originals / self.design_effect
-        return Smoother(
-            moments, observations, diagonals, dispersion and dispersion * self.design_effect
-        )
+        design, least = self.problem.design, np.zeros(len(self.given))
+        if dispersion:
+            dispersion *= design.unit_weight * self.design_effect
+            sizes = design.moments.gram.diagonal() / design.moments.gram.diagonal().max()
+            variances = (sizes / np.where(self.diagonals > 0, self.diagonals, np.inf)).sum(axis=1)
+            least = dispersion * variances / WIDEST_PRIOR**2
+        observations = design.observations * self.originals / self.design_effect
+        return Smoother(moments, observations, diagonals, dispersion, least, self.is_precise)
 
 
 class Criterion(ABC):
@@ -179,7 +187,16 @@ def tune(
     diagonals = np.array([part.diagonal for part in parts]).reshape(-1, problem.design.size)
     guesses = np.array([part.guess or np.nan for part in parts])
     originals = original_share(examples) if np.isnan(given).any() else 1.0
-    tuning = Tuning(problem, diagonals, given, guesses, splitter, originals, given)
+    tuning = Tuning(
+        problem,
+        diagonals,
+        given,
+        guesses,
+        splitter,
+        originals,
+        given,
+        any(p.is_reported for p in parts),
+    )
     for criterion in CRITERIA:
         if not (reason := criterion.objection(tuning, asked)):
             return criterion.tune(tuning).on(design=problem.design)
@@ -219,7 +236,7 @@ def _first_guess(tuning: Tuning) -> Tuning:
     weights = robust_weights(problem.loss, y, rows.w, lambda w: y - rows.phi @ smoothed(w).alpha, 2)
     smoothing = smoothed(weights)
     z = rows.phi @ smoothing.alpha
-    loss = problem.loss.adapted(z, rows.y, rows.w, 0.0)
+    loss = problem.loss.adapted(z, rows, 0.0) if problem.loss.is_residual else problem.loss
     sizes = np.maximum(np.abs(y - z) * np.sqrt(weights / loss.squared_weights(rows.w)), 1e-10)
     total, squares = loss.typical_total(sizes, rows.w), loss.squared_weights(rows.w) @ sizes**2
     strengths = smoothing.strengths * total / squares
@@ -235,17 +252,18 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     declared, rows, before = tuning.problem.loss, tuning.problem.design.sample.whole, np.inf
 
     def adapted(tuning: Tuning, alpha: Floats) -> Tuning:
-        loss = declared.adapted(rows.phi @ alpha, rows.y, rows.w, tuning.total_freedom)
+        loss = declared.adapted(rows.phi @ alpha, rows, tuning.total_freedom)
         return tuning.on(loss=loss, guess=alpha)
 
-    tuning = adapted(tuning, tuning.problem.start)
+    settled = SETTLED_OBJECTIVE if declared.is_residual else SETTLED_LIKELIHOOD
+    tuning = adapted(tuning, tuning.problem.start) if declared.is_residual else tuning
     for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
         # Precise, since the rows that a fit passes through must be told from the others.
         if (alpha := solve_roughly(tuning.problem, PRECISION)) is None:
             break
         tuning = _retuned(adapted(tuning, alpha), alpha) if retunes else adapted(tuning, alpha)
         now = tuning.total_freedom + 1 if retunes else tuning.problem.objectives(alpha)[0]
-        if abs(now - before) <= (SETTLED_FREEDOM if retunes else SETTLED_OBJECTIVE) * now:
+        if abs(now - before) <= (SETTLED_FREEDOM if retunes else settled) * now:
             break
         before = now
     return tuning

@@ -19,6 +19,7 @@ from modelspec.solvers.whitening import REDUNDANT
 MAX_ITERATIONS = 80
 LONGEST_STEP = 4.0  # in log λ: the criterion is far from a parabola over longer ones
 NEGLIGIBLE_GAIN = 2e-3  # in −2 log likelihood, where 1 is a standard error of a strength
+PRECISE_GAIN = 1e-8  # it fixes a standard deviation to four digits
 MANY_FREEDOMS = 32  # past this many degrees of freedom, that threshold grows with their square
 
 
@@ -36,12 +37,15 @@ class Smoothing:
 
 @dataclass(frozen=True)
 class Smoother:
-    """`diagonals` holds the dₖ as rows. `dispersion` is σ², where the loss fixes it."""
+    """`diagonals` holds the dₖ as rows. `dispersion` is σ², where the loss fixes it, and no
+    strength falls below `least`."""
 
     moments: Moments
     observations: float
     diagonals: Floats
     dispersion: float | None = None
+    least: Floats | float = 0.0
+    is_precise: bool = False
 
     def tune(self, given: Floats, guesses: Floats) -> Smoothing:
         """The best strengths among those that are NaN in `given`. A guess may be NaN too."""
@@ -57,7 +61,9 @@ class Smoother:
             move = np.log(np.where(is_free, strengths, 1) / np.where(is_free, current.strengths, 1))
             # The criterion's slope in log λₖ is about the part's freedom times its update.
             promise = np.abs(current.part_freedom * np.expm1(-current.update) * move).sum()
-            if promise < NEGLIGIBLE_GAIN * (1 + (current.part_freedom.sum() / MANY_FREEDOMS) ** 2):
+            if promise < (PRECISE_GAIN if self.is_precise else NEGLIGIBLE_GAIN) * (
+                1 + (current.part_freedom.sum() / MANY_FREEDOMS) ** 2
+            ):
                 break
             trial = self.at(strengths)
             if trial.criterion > current.criterion + NEGLIGIBLE_GAIN / 2:
@@ -102,4 +108,5 @@ class Smoother:
         mildest = np.min(self.diagonals, axis=1, where=is_in, initial=np.inf)
         typical = np.exp(np.mean(np.log(np.where(is_in, self.diagonals, 1)), axis=1, where=is_in))
         evidence = (is_in @ sizes) / is_in.sum(axis=1)
-        return 1e-14 * largest / mildest, 0.1 * evidence / typical, 1e6 * largest / mildest
+        lowest = np.maximum(1e-14 * largest / mildest, self.least)
+        return lowest, 0.1 * evidence / typical, np.maximum(1e6 * largest / mildest, lowest)

@@ -1,13 +1,15 @@
 """Held-out losses of one problem at fixed settings, for choosing among settings."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from modelspec.core.arrays import Floats, Mask
-from modelspec.core.linalg import squared_lengths
+from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
 from modelspec.core.threads import blas_for
 from modelspec.data.splitter import Splitter
+from modelspec.objective.losses import Smooth
 from modelspec.solvers import Problem
 from modelspec.solvers.design import Design
 from modelspec.solvers.solver import solve_roughly
@@ -20,7 +22,7 @@ Retuned = Callable[[Design], Problem]
 
 
 class Validation:
-    """Exact leave-one-out where that applies, and else folds, on the splitter's sample."""
+    """Leave-one-out where a formula gives it, and else folds, on the splitter's sample."""
 
     def __init__(self, design: Design, splitter: Splitter) -> None:
         self.design, self.rows, self.splitter = design, design.whole, splitter
@@ -29,16 +31,23 @@ class Validation:
 
     def losses(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
         """Each row's, and NaN for a row that is not tested or cannot be predicted."""
-        if problem.loss.is_squared and not len(problem.kinks) and self.splitter.is_independent:
-            scores: Floats = self.rows.y - leave_one_out_residuals(problem)
-        else:
-            scores = self._scores(problem, retuned)
         with np.errstate(invalid="ignore"):
-            return problem.loss.for_comparison(scores, self.rows.y, self.rows.w)
+            return problem.loss.for_comparison(
+                self.scores(problem, retuned), self.rows.y, self.rows.w
+            )
 
-    def _scores(self, problem: Problem, retuned: Retuned | None) -> Floats:
+    def scores(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
+        loss = problem.loss
+        if self.splitter.is_independent and not len(problem.kinks):
+            if loss.is_squared:
+                return self.rows.y - leave_one_out_residuals(problem)
+            if loss.is_smooth and not loss.is_residual and problem.width == 1:
+                return _nearly_left_out(problem)
+        return self._in_folds(problem, retuned)
+
+    def _in_folds(self, problem: Problem, retuned: Retuned | None) -> Floats:
         self._folds = self._folds or [
-            (Design(self.rows[trains], self.design.loss), tests)
+            (Design(self.rows[trains], self.design.loss, self.design.unit_weight), tests)
             for trains, tests in tuning_folds(self.splitter)
         ]
         scores = np.full((len(self.rows), *problem.null.shape[1:]), np.nan)
@@ -67,3 +76,16 @@ def leave_one_out_residuals(problem: Problem, retries: int = 2) -> Floats:
         growth = 100 * NEARLY_INTERPOLATING / max(typical, 1e-12)
         return leave_one_out_residuals(problem.but(diagonal=problem.diagonal * growth), retries - 1)
     return rows.residuals(whitening.least_squares) / np.where(spare > 1e-10, spare, np.nan)
+
+
+def _nearly_left_out(problem: Problem) -> Floats:
+    """Each row's score after one Newton step away from the fit, on the other rows."""
+    rows, loss = problem.design.whole, cast(Smooth, problem.loss)
+    if (alpha := solve_roughly(problem)) is None:
+        return np.full(len(rows), np.nan)
+    z = rows.phi @ alpha
+    slope, curvature = loss.derivatives(z, rows.y, 0.0)
+    with blas_for(problem.design.size):
+        root = inverse_root(cholesky(rows.phi.gram(rows.w * curvature), 2 * problem.ridge))
+        variances = rows.w * squared_lengths(rows.phi @ root)
+    return z + slope * variances / np.maximum(1 - curvature * variances, NEARLY_INTERPOLATING)

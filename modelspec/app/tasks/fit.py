@@ -20,7 +20,7 @@ from modelspec.fitting.metrics import NAMES
 from modelspec.model.file import read_model
 from modelspec.model.fitted import FittedModel
 
-HELD_OUT_FILE = "held_out.npz"
+HELD_OUT_FILE, HELD_OUT = "held_out.npz", ("observed", "predicted", "scores", "x")
 
 
 class Fit(Task, kind="fit"):
@@ -44,7 +44,9 @@ class Fit(Task, kind="fit"):
             model = fit_dataset(spec, dataset)
             metrics = dict(model.metrics)
         loss = spec.for_target(model.schema.target).loss  # labels change the default loss
-        name = job.run_name.replace(f"-{job.loss.kind}", f"-{loss.kind}", 1)
+        name = job.run_name.replace(f"-{job.loss.kind}", f"-{model.config['loss']['kind']}", 1)
+        # A loss that adapts to each fit is another loss in each run, and cannot rank them.
+        measure = "test_rmse" if loss.adapts and loss.deviance_factor else loss.simplest().measure
         folder = job.tracking.new_folder(name)
         model.save(folder / MODEL_FILE)
         config = job.shown(model.config)
@@ -56,7 +58,7 @@ class Fit(Task, kind="fit"):
             entry=entry_of(model, name, folder, params, dataset.name, digest),
             finish=partial(_finish, model, folder),
             draw=partial(_draw, model.assessed, dataset, folder),
-            measure=loss.simplest().measure,
+            measure=measure,
             metrics=metrics,
         )
 
@@ -95,7 +97,7 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
 def _finish(model: Model, folder: Path) -> None:
     write_coefficients(model, folder)
     if held_out := model.assessed.assessment:  # the model's own file has none of these rows
-        np.savez(folder / HELD_OUT_FILE, observed=held_out.observed, predicted=held_out.predicted)
+        np.savez(folder / HELD_OUT_FILE, **{name: getattr(held_out, name) for name in HELD_OUT})
 
 
 def _draw(model: FittedModel, dataset: Dataset, folder: Path) -> list[Path]:

@@ -17,12 +17,13 @@ from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for, in_threads
-from modelspec.data.schema import readings_of
+from modelspec.data.roles import Text
+from modelspec.data.schema import Variable, readings_of
 from modelspec.data.sources.file import File
 from modelspec.explain.inversion import Calibration
 from modelspec.explain.marks import Marks, as_text, marks_of
 from modelspec.tables import canonical, read_tables, write_table
-from modelspec.tables.frames import Frame
+from modelspec.tables.frames import Frame, match_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,10 @@ class Predict(ModelTask, kind="predict"):
     """The table to write: CSV, TSV or Parquet."""
     interval: float | None = Field(None, gt=0, lt=1)
     """The chance that an interval holds a new observation, such as 0.9. By default, none."""
+    confidence: float | None = Field(None, gt=0, lt=1)
+    """The chance that an interval holds the true curve, such as 0.95. By default, none."""
+    derivative: Text | None = None
+    """A column: add the prediction's slope in it, with its standard error."""
     probabilities: bool = False
     """Whether to add each class's probability."""
     inverse: bool = False
@@ -47,8 +52,8 @@ class Predict(ModelTask, kind="predict"):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.inverse and self.probabilities:
-            raise ValueError("give inverse or probabilities, not both.")
+        if self.inverse and (self.probabilities or self.confidence or self.derivative):
+            raise ValueError("an inverse reading has no probabilities, confidence or derivative.")
         return self
 
     def run(self, job: Job) -> Result:
@@ -69,10 +74,8 @@ class Predict(ModelTask, kind="predict"):
         dialect = job.data.but(missing_marks=(*marks, *(job.data.missing_marks or ())))
         chunks = read_tables(source, dialect, mentions=list(readings), rows=CHUNK_ROWS)
         with blas_for():
-            answers = in_threads(lambda chunk: (chunk, *answer(chunk.read(readings))), chunks)
+            answers = in_threads(lambda chunk: (chunk, *answer(_typed(chunk, read, model))), chunks)
             write_table(starmap(ledger.extend, answers), Path(self.output))
-        if model.trained.posterior is None and not self.inverse:
-            ledger.notes.append("leverage is not checked, as the model has too many terms")
         record = {
             "model": str(path),
             "output": self.output,
@@ -93,6 +96,14 @@ class Predict(ModelTask, kind="predict"):
             columns |= _each("quantile", taus, values)
         if self.interval:
             columns["lower"], columns["upper"] = model.predict_interval(frame, self.interval)
+        if self.confidence:
+            low, high = model.confidence_interval(frame, self.confidence)
+            columns |= _outputs("curve_lower", low, model) | _outputs("curve_upper", high, model)
+        if self.derivative:
+            slopes, errors = model.derivative(frame, self.derivative)
+            columns |= _outputs("derivative", slopes, model) | _outputs(
+                "derivative_se", errors, model
+            )
         if self.probabilities:
             columns |= _each("probability", model.classes or [], model.predict_proba(frame))
         return columns, marks_of(model.trained, frame)
@@ -108,6 +119,10 @@ class Predict(ModelTask, kind="predict"):
         meanings = [f"prediction is {predicted}"]
         if self.interval:
             meanings.append(f"lower and upper bound its {100 * self.interval:g}% interval")
+        if self.confidence:
+            meanings.append(
+                f"curve_lower and curve_upper, the true curve's at {100 * self.confidence:g}%"
+            )
         marked = [f"{ledger.marked:,} of {counted(ledger.rows, 'row')}"]
         marked += [f"{count:,}: {reason}" for reason, count in ledger.reasons.most_common()]
         written = f"{short_path(Path(self.output))}, with {', '.join(ledger.columns)}"
@@ -144,6 +159,19 @@ class _Ledger:
             f'"{old}" is kept as "{new}"' for old, new in moved.items()
         ]
         return pd.concat([cells.rename(columns=moved), added], axis=1)
+
+
+def _typed(chunk: Frame, needed: list[Variable], model: Model) -> Frame:
+    """With the columns of the rows' weights, sigma and exposure too, as far as it has them."""
+    roles = filter(None, (model.schema.weights, model.schema.sigma, model.schema.exposure))
+    present = [role for role in roles if all(match_name(c, chunk.columns) for c in role.columns)]
+    return chunk.read(readings_of([*needed, *present]))
+
+
+def _outputs(kind: str, values: Column, model: Model) -> dict[str, Column]:
+    return (
+        _each(kind, model.predictor.response.outputs, values) if values.ndim > 1 else {kind: values}
+    )
 
 
 def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:

@@ -75,7 +75,11 @@ class Graded(Family, Choice):
 
 
 def distinct_values(axis: Axis) -> Floats:
-    return np.unique(np.append(axis.values, [axis.low, axis.high]))
+    values = np.unique(np.append(axis.values, [axis.low, axis.high]))
+    # Values that differ by rounding alone, such as 0.3 and 0.1 + 0.2, would make knots coincide.
+    is_distinct = np.diff(values, prepend=-np.inf) > 1e-14 * np.abs(values[[0, -1]]).max()
+    values = values[is_distinct]
+    return np.append(values[: max(len(values) - 1, 1)], [axis.high] * (axis.high > axis.low))
 
 
 def automatic_size(training: Training, max_size: int) -> int:

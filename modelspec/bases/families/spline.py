@@ -12,7 +12,6 @@ from modelspec.bases.families.family import (
     spread_over,
 )
 from modelspec.core.arrays import Floats
-from modelspec.terms.factor import Factor
 from modelspec.terms.spline import Spline, differences, greville
 
 
@@ -34,7 +33,7 @@ class Splines(Family, kind="spline"):
     def title(self) -> str:
         return "periodic spline" if self.period else "spline"
 
-    def factor(self, axis: Axis, training: Training, max_size: int) -> Factor | None:
+    def factor(self, axis: Axis, training: Training, max_size: int) -> Spline | None:
         if axis.low == axis.high:
             return None
         size = automatic_size(training, max_size) if self.size == "auto" else self.size

@@ -22,7 +22,7 @@ class Subproblem:
     """One convex problem that a loss poses, for one or more columns of the scores.
 
     `encode` gives its target, and `null` is its intercept in the constant model. Its solution α is
-    worth `centre + Φ α back`, and its objective `unit` times as much, in the user's terms.
+    worth `centre + Φ α back` in the user's terms, and its target `scale` times as much.
     """
 
     loss: "Loss"
@@ -30,7 +30,7 @@ class Subproblem:
     back: Floats
     null: Floats
     centre: float = 0.0
-    unit: float = 1.0
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class WorkingModel:
     slope: Floats
     curvature: Floats | float
     squares: float
+    local_curvature: Floats | None = None
+    """Where `curvature` is a mean, each row's own rough estimate."""
 
 
 class Loss(Component, group="loss"):
@@ -58,6 +60,8 @@ class Loss(Component, group="loss"):
     is_worst_case: ClassVar[bool] = False
     dispersion: ClassVar[float | None] = None
     """The σ² of its working model, if the loss fixes that."""
+    deviance_factor: ClassVar[float | None] = None
+    """What turns its total into a deviance, if it is a likelihood."""
 
     @abstractmethod
     def pose(
@@ -126,9 +130,17 @@ class Loss(Component, group="loss"):
         """
         return self, z, y, 1.0
 
-    def adapted(self, z: Floats, y: Floats, w: Floats, freedom: float) -> Self:
-        """With its own automatic settings chosen for a fit of so many degrees of freedom."""
+    def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
+        """With its own automatic settings chosen for a fit of so much freedom to these rows."""
         return self
+
+    def unit(self, scale: float) -> float:
+        """How many times larger it is for a target that is `scale` times as large."""
+        return 1.0
+
+    def least_dispersion(self, scale: float) -> float:
+        """What an estimate of the working model's σ² is raised to, on the scaled target."""
+        return 0.0
 
     def settled(self, fitted: "Loss", scale: float) -> Self:
         """This loss as a user would state it, given its `adapted` form for the scaled target."""
@@ -142,6 +154,16 @@ class Loss(Component, group="loss"):
     def degree(self) -> float:
         """An error s times as large costs s to this power."""
         return 2.0
+
+    @property
+    def variance(self) -> str:
+        """The variance of an observation over the dispersion, as a formula of its mean `y`."""
+        return "1"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the target is left to choose the loss."""
+        return False
 
     @property
     def resists_outliers(self) -> bool:
@@ -190,4 +212,7 @@ class Smooth(ABC):
 
     @abstractmethod
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
-        """At z, the line of this slope that touches each row's loss from below; −∞ if none does."""
+        """At z, the line of this slope that touches each row's loss from below; −∞ if none does.
+
+        It is slope · z less the loss's convex conjugate, and gives the lower bound.
+        """

@@ -4,12 +4,15 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from modelspec.core.arrays import Floats, Integers
+from modelspec.core.errors import ConfigError, suggestion
 from modelspec.data.rows import Rows
-from modelspec.data.schema import Variable
+from modelspec.data.schema import Label, Variable
 from modelspec.objective.losses.base import Loss, Piecewise, Smooth, Subproblem, WorkingModel
 from modelspec.objective.responses import Classes, Odds, Response, softmax
+from modelspec.tables.frames import match_name
 
 MAX_WORKING_TARGETS = 10  # the commonest classes show a basis the scales that matter
 
@@ -26,7 +29,13 @@ class ClassLoss(Loss):
 class Logistic(ClassLoss, Smooth, kind="logistic"):
     """Multinomial logistic regression, which gives probabilities."""
 
+    positive: Label | None = None
+    """Of two classes, the one whose log odds are fitted. By default 1, true, or the last label."""
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    """The probability above which `predict` gives the positive class."""
+
     dispersion = 0.5  # −log L is a sum of squares over 2σ²
+    deviance_factor = 2.0
 
     def pose(
         self, sample: Rows, target: Variable, intercept: bool
@@ -36,8 +45,25 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         totals = np.maximum(_totals(sample, len(names)), sample.w.min() / 2)
         odds, logits = np.log(totals[1:] / totals[0]), _contrasts(len(names) - 1)
         back = logits[:, 1:] - logits[:, :1]
-        posed = Subproblem(self, np.asarray, back, np.linalg.solve(back.T, odds) * intercept)
-        return Odds(outputs=names[1:], constant=odds.tolist()), [posed]
+        null, sign = np.linalg.solve(back.T, odds) * intercept, self._sign(names)
+        response = Odds(
+            outputs=names[1:] if sign > 0 else names[:1],
+            constant=(sign * odds).tolist(),
+            reference=int(sign < 0),
+            threshold=self.threshold,
+        )
+        return response, [Subproblem(self, np.asarray, sign * back, null)]
+
+    def _sign(self, names: list[str]) -> int:
+        """−1 if the first of two classes is the positive one."""
+        if len(names) > 2 and (self.positive is not None or self.threshold != 0.5):
+            raise ConfigError(f"loss: positive and threshold need two classes, not {len(names)}.")
+        if self.positive is None:
+            return 1
+        if (name := match_name(str(self.positive), names)) is None:
+            hint = suggestion(str(self.positive), names)
+            raise ConfigError(f'loss.positive: no class "{self.positive}". {hint}')
+        return 1 if name == names[1] else -1
 
     def information(self, y: Floats) -> float:
         return float(len(y) - np.bincount(y.astype(int)).max())

@@ -71,11 +71,11 @@ class Huber(ResidualLoss, Smooth, Piecewise, kind="huber"):
     def rescaled(self, scale: float) -> Self:
         return self if self.threshold == "auto" else self.but(threshold=self.threshold / scale)
 
-    def adapted(self, z: Floats, y: Floats, w: Floats, freedom: float) -> Self:
+    def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
         if not self.adapts:
             return self
-        inflation = np.sqrt(len(y) / max(len(y) - freedom, 1))
-        noise = max(inflation * statistics.robust_deviation(y - z, w), LEAST_NOISE)
+        inflation = np.sqrt(len(z) / max(len(z) - freedom, 1))
+        noise = max(inflation * statistics.robust_deviation(rows.y - z, rows.w), LEAST_NOISE)
         return self.but(threshold=EFFICIENT_THRESHOLD * noise)
 
     def settled(self, fitted: Loss, scale: float) -> Self:

@@ -6,8 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from modelspec.core.arrays import Floats
-from modelspec.objective.losses.base import Loss, Piecewise, Smooth
+from modelspec.data.rows import Rows
+from modelspec.data.schema import Variable
+from modelspec.objective.losses.base import Loss, Piecewise, Smooth, Subproblem
 from modelspec.objective.losses.residual import ResidualLoss
+from modelspec.objective.responses import Response
 
 # One row decides a maximum. A high power ranks models alike, on the evidence of many.
 STAND_IN_POWER = 6
@@ -35,9 +38,7 @@ class Power(ResidualLoss, Smooth):
             return slope * (z - y) - (p - 1) * (np.abs(slope) / p) ** (p / (p - 1))
 
 
-class L2(Power, kind="l2"):
-    """Least squares: the cheapest, and the best under Gaussian noise."""
-
+class Squared(Power):
     measure = "test_rmse"
     is_squared = True
 
@@ -49,6 +50,38 @@ class L2(Power, kind="l2"):
         import cvxpy as cp
 
         return cp.sum_squares(cp.multiply(np.sqrt(w), r))
+
+
+class L2(Squared, kind="l2"):
+    """Least squares: the cheapest, and the best under Gaussian noise."""
+
+    floor: bool = False
+    """Whether predictions below zero are raised to zero."""
+
+    @property
+    def title(self) -> str:
+        return "l2, floored at zero" if self.floor else "l2"
+
+    def pose(
+        self, sample: Rows, target: Variable, intercept: bool
+    ) -> tuple[Response, list[Subproblem]]:
+        response, posed = super().pose(sample, target, intercept)
+        return response.but(floor=True) if self.floor else response, posed
+
+
+class Suited(Squared, kind="auto"):
+    """Logistic for classes, and else L2. Under a self-tuning basis, a target that is never negative
+    is tried with a log link too."""
+
+    classes: bool = True
+    """Whether a target of nothing but 0 and 1 is taken for classes."""
+
+    @property
+    def is_open(self) -> bool:
+        return True
+
+    def simplest(self) -> Loss:
+        return L2()
 
 
 class L1(ResidualLoss, Piecewise, kind="l1"):

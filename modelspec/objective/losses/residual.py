@@ -10,6 +10,7 @@ from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import evaluate
 from modelspec.objective.losses.base import Loss, Subproblem, WorkingModel
 from modelspec.objective.responses import Real, Response
 
@@ -61,11 +62,16 @@ class ResidualLoss(Loss):
         constant = self.location(sample.y, sample.w)
         centre = constant if intercept else 0.0
         scale = self._spread(sample.y - centre, sample.w)
-        with np.errstate(over="ignore"):
-            unit = float(np.float64(scale) ** self.degree)
         encode, back = partial(_scaled, centre, scale), np.array([[scale]])
-        posed = Subproblem(self.rescaled(scale), encode, back, np.zeros(1), centre, unit)
-        return Real(outputs=[""], constant=[constant]), [posed]
+        posed = Subproblem(self.rescaled(scale), encode, back, np.zeros(1), centre, scale)
+        if target.decoded_name != target.name:  # errors are judged in the column's own units
+            best = self.location(target.decode(sample.y), sample.w)
+            constant = float(evaluate(target.expression, {target.decoded_name: best}))
+        return Real(outputs=[""], constant=[constant if np.isfinite(constant) else centre]), [posed]
+
+    def unit(self, scale: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.float64(scale) ** self.degree)
 
     def pointwise(self, z: Floats, y: Floats) -> Floats:
         return self.values(y - z)
@@ -87,7 +93,7 @@ class ResidualLoss(Loss):
         if not self.resists_outliers:
             return 1.0
         limit = OUTLIER_DEVIATIONS * statistics.robust_deviation(residuals, w) or 1.0
-        return np.maximum((limit / np.maximum(np.abs(residuals), limit)) ** 2, 1e-30)
+        return np.asarray((limit / np.maximum(np.abs(residuals), limit)) ** 2)
 
     def typical_total(self, residuals: Floats, w: Floats) -> float:
         return self.total(np.zeros_like(residuals), residuals, w)
@@ -96,12 +102,20 @@ class ResidualLoss(Loss):
         """Least squares on the targets z + ψ(r) / mean ψ′."""
         is_off = np.abs(y - z) >= ON_THE_FIT
         r = (y - z) * is_off
-        if not (curvature := self._mean_curvature(r[is_off], w[is_off])):
+        if is_off.sum() < 3:
+            return None
+        # ψ′ by a difference, wide enough to see a kink through the noise.
+        rarer_side = min(np.mean(r[is_off] > 0), np.mean(r[is_off] < 0))
+        share = min(max(rarer_side, FEWEST_NEAR_ROWS / is_off.sum()), 0.5)
+        step = np.quantile(np.abs(r[is_off]), share)
+        curvatures = (self.influence(r + step) - self.influence(r - step)) / (2 * step)
+        if not (curvature := float(np.average(curvatures[is_off], weights=w[is_off]))):
             return None
         influence = self.influence(r)
         # Rows that the fit passes through would have pulled too, had they been left out.
         squares = w @ influence**2 + (w @ ~is_off) * np.mean(influence[is_off] ** 2)
-        return WorkingModel(-influence, curvature, float(squares / curvature / 2))
+        local = np.where(is_off, curvatures, curvature)
+        return WorkingModel(-influence, curvature, float(squares / curvature / 2), local)
 
     def magnified(
         self, z: Floats, y: Floats, w: Floats, penalty: float | None
@@ -116,14 +130,6 @@ class ResidualLoss(Loss):
     def _spread(self, centred: Floats, w: Floats) -> float:
         spread = statistics.robust_deviation if self.resists_outliers else statistics.deviation
         return spread(centred, w) or 1.0
-
-    def _mean_curvature(self, r: Floats, w: Floats) -> float:
-        """The mean of ψ′, by a difference that is wide enough to see a kink through the noise."""
-        if len(r) < 3:
-            return 0.0
-        rarer_side = float(np.minimum(np.mean(r > 0), np.mean(r < 0)))
-        step = np.quantile(np.abs(r), min(max(rarer_side, FEWEST_NEAR_ROWS / len(r)), 0.5))
-        return float(w @ (self.influence(r + step) - self.influence(r - step)) / w.sum() / 2 / step)
 
 
 def _scaled(centre: float, scale: float, y: Floats) -> Floats:

@@ -1,0 +1,2 @@
+# For positive sizes, with a log link.
+kind: gamma

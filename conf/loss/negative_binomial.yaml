@@ -1,0 +1,3 @@
+# For counts that vary more than Poisson's, with a log link.
+kind: negative_binomial
+theta: auto

@@ -1,0 +1,2 @@
+# For counts, with a log link.
+kind: poisson

@@ -1,0 +1,216 @@
+"""The covariance of one solved problem's coefficients.
+
+Near the fit the objective is a sum of squares with the Hessian 2H, and its gradient is a sum of the
+rows' own, with the variance 4B. With the penalty S as a prior, the covariance is the sandwich
+
+    H⁻¹ (B + σ² S) H⁻¹,
+
+which is σ² H⁻¹ where the loss is the noise's likelihood. All of it is in whitened coordinates.
+An empirical H or B is noisy, so it is shrunk toward the model's, as by Ledoit and Wolf.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats
+from modelspec.core.linalg import cholesky, cholesky_solve, gram, inverse_root, squared_lengths
+from modelspec.fitting.learning import NO_FREEDOM, Solved
+from modelspec.solvers.design import Block
+from modelspec.solvers.whitening import whiten
+
+SANDWICH_TERMS = 500  # a larger model's empirical matrices are nearly all noise
+EVIDENCE = 2.0  # times its own noise, by which an empirical matrix must differ to count at all
+MOST_CLUSTERS = 2_000  # neighbouring groups beyond these are merged, which leaves the sum unbiased
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """σ² R Rᵀ for the flattened α, and the whitening and the ridge that it was found with.
+
+    `curvatures` are the sample rows' own, over 2.
+    """
+
+    root: Floats
+    dispersion: float
+    freedom: float | None
+    whitening: Floats
+    ridge: Floats
+    curvatures: Floats
+    objection: str | None = None
+
+
+def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) -> Covariance:
+    """`known` is σ², where the rows state their uncertainties."""
+    problem, alpha = solved.problem, solved.solution.alpha
+    design, loss, rows = problem.design, problem.loss, problem.design.sample.whole
+    working = (
+        loss.working_model(rows.phi @ alpha, rows.y, rows.w) if loss.has_working_model else None
+    )
+    if working and not loss.is_residual:
+        hessian, squares = design.reduce(partial(_expected, loss, alpha))
+    else:
+        hessian, squares = None, (working.squares if working else 0) * design.count / len(rows)
+    dispersion, freedom, objection = _dispersion(solved, squares, known)
+    ridge, whitening = problem.ridge, problem.whitening.matrix
+    if problem.penalty.is_sparse:  # the Gaussian prior that is as wide as the lasso's Laplace one
+        ridge = problem.diagonal**2 / (8 * dispersion + 1e-300)
+    if len(problem.kinks):  # a constraint can only lower the variance, so it is left out
+        whitening = whiten(design, ridge, np.zeros((0, design.size))).matrix
+    curvatures = np.ones(len(rows)) * (
+        working.curvature / 2 if working and problem.width == 1 else 1
+    )
+    found = partial(
+        Covariance,
+        dispersion=dispersion,
+        whitening=whitening,
+        ridge=ridge,
+        curvatures=curvatures,
+        objection=objection,
+    )
+    # The textbook's estimators keep their textbook errors, and a mixed model is its own likelihood.
+    is_textbook = known or not ridge.any() or loss.dispersion
+    is_robust = loss.is_residual and not loss.is_squared
+    by_row = (is_robust or not is_textbook) and design.size <= SANDWICH_TERMS
+    is_sandwich = (by_row or rows.group is not None) and not solved.tuning.is_precise
+    is_sandwich = is_sandwich and problem.width == 1 and dispersion > 0 and not objection
+    if not (working and needs_root) or (loss.is_squared and not is_sandwich):
+        return found(np.kron(whitening, np.eye(problem.width)), freedom=freedom)
+    directions = np.kron(whitening, np.eye(problem.width)) if problem.width > 1 else whitening
+    prior = gram(directions, ridge.repeat(problem.width))
+    if hessian is None:
+        data = curvatures[0] * (np.eye(len(prior)) - prior)
+    else:
+        data = directions.T @ hessian @ directions / 2
+    if not is_sandwich:
+        return found(directions @ inverse_root(cholesky(data + prior)), freedom=freedom)
+    z, boost = rows.phi @ whitening, design.count / len(rows)
+    weighted, slopes = _variances(rows, working, dispersion, is_robust), working.slope / 2
+    meat = boost * gram(z, weighted) if is_robust else dispersion * data
+    if working.local_curvature is not None and is_robust:
+        data += boost * _departure(z, rows.w * working.local_curvature / 2, rows.w * curvatures)
+    bread = cholesky(data + prior)
+    if rows.group is not None:
+        meat, freedom = _clustered(solved, whitening, meat, bread, dispersion, is_robust)
+    else:
+        observed = np.where(slopes == 0, weighted, (rows.w * slopes) ** 2 / _counts(rows))
+        meat += boost * _departure(z, observed / np.mean(observed / weighted), weighted)
+    root = cholesky_solve(bread, cholesky(meat / dispersion + prior))
+    return found(whitening @ root, freedom=freedom)
+
+
+def _dispersion(
+    solved: Solved, squares: float, known: float | None
+) -> tuple[float, float | None, str | None]:
+    """σ², the degrees of freedom of its estimate, and why no standard error follows from it."""
+    loss, design, spare = solved.problem.loss, solved.problem.design, solved.residual_freedom
+    if loss.dispersion:
+        return loss.dispersion * design.unit_weight, None, None
+    if known and loss.is_squared:
+        return known, None, None
+    if not loss.has_working_model:
+        return 1.0, None, f"loss={loss.kind} has no quadratic model, and so no honest variance"
+    if spare <= NO_FREEDOM:
+        return 1.0, None, "it passes through every row, which leaves nothing to measure the noise"
+    squares = solved.squares if loss.is_squared else squares
+    rows = design.sample.whole
+    totals = rows.y * solved.posed.scale * (1.0 if rows.exposure is None else rows.exposure)
+    least = loss.least_dispersion(solved.posed.scale) * design.unit_weight
+    if squares / spare < least and np.allclose(totals, np.rint(totals), rtol=0, atol=1e-6):
+        return least, None, None
+    return squares / spare, spare, None
+
+
+def _expected(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, float]:
+    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    return block.pulled_back(working.slope, working.curvature)[1], working.squares
+
+
+def _counts(rows: Block) -> Floats | float:
+    return 1.0 if rows.counts is None else rows.counts
+
+
+def _variances(rows: Block, working: Any, dispersion: float, is_robust: bool) -> Floats:
+    """Of each row's weighted slope over 2, as the model has them."""
+    shared = dispersion * working.curvature / 2 + 1e-300
+    if not is_robust:
+        return np.asarray(shared * rows.w)
+    # A robust loss's slope is no smaller on a heavy row, so the weight counts twice.
+    return np.asarray(
+        shared
+        * rows.w**2
+        / _counts(rows)
+        / (rows.w.sum() / np.sum(_counts(rows) * np.ones(len(rows))))
+    )
+
+
+def _departure(z: Floats, observed: Floats, expected: Floats) -> Floats:
+    """Σ (observed − expected) z zᵀ, as far as it stands out from its own noise."""
+    difference = gram(z, observed - expected)
+    noise = float(np.sum(((observed - expected) * squared_lengths(z)) ** 2))
+    return _shrunk(difference, EVIDENCE * noise)
+
+
+def _shrunk(difference: Floats, noise: float) -> Floats:
+    return difference * max(1 - noise / (float(np.sum(difference**2)) + 1e-300), 0)
+
+
+def _clustered(
+    solved: Solved,
+    whitening: Floats,
+    independent: Floats,
+    bread: Floats,
+    dispersion: float,
+    is_robust: bool,
+) -> tuple[Floats, float]:
+    """B from each group's summed gradient, shrunk toward that of one correlation within groups."""
+    design, alpha = solved.problem.design, solved.solution.alpha
+    groups = np.unique(np.asarray(design.sample.whole.group))
+    edges = groups[:: 1 + len(groups) // MOST_CLUSTERS][1:]
+    sums = partial(_group_sums, solved.problem.loss, alpha, edges, dispersion, is_robust)
+    gradients, shared, totals = design.reduce(sums)
+    gradients, shared, (sizes, errors, squares) = (
+        gradients @ whitening,
+        shared @ whitening,
+        totals.T,
+    )
+    # The fit follows the groups' means with this many degrees of freedom, and so hides them.
+    used = np.sum(shared.T * cholesky_solve(bread, shared.T), axis=0) @ (1 / np.maximum(sizes, 1))
+    freedom = max(len(sizes) - float(used) / dispersion, 1)
+    inflation = len(sizes) / freedom
+    pairs = max(sizes @ (sizes - 1), 1) * squares.sum() / sizes.sum()
+    correlation = np.clip((inflation * errors @ errors - squares.sum()) / (pairs + 1e-300), 0, 1)
+    model = (1 - correlation) * independent + correlation * shared.T @ shared
+    empirical = inflation * gradients.T @ gradients
+    noise = inflation**2 * np.sum(squared_lengths(gradients) ** 2) - np.sum(empirical**2) / len(
+        sizes
+    )
+    # Where the groups' own sums vary more, as with slopes of their own, they are believed in full.
+    sizes, axes = np.linalg.eigh(empirical - model)
+    excess = gram(axes.T, np.maximum(sizes, 0))
+    return model + excess + _shrunk(empirical - model - excess, float(noise)), freedom
+
+
+def _group_sums(
+    loss: Any, alpha: Floats, edges: Floats, dispersion: float, is_robust: bool, block: Block
+) -> tuple[Floats, Floats, Floats]:
+    """By group: Σ slope φ; Σ deviation φ; and the count, sum and squares of slope / deviation."""
+    from scipy.sparse import csr_array
+
+    assert block.group is not None
+    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    slopes, deviations = np.zeros(len(block)), np.ones(len(block))
+    if working:  # a block can be too small to have one
+        slopes = block.w * working.slope / 2
+        deviations = np.sqrt(_variances(block, working, dispersion, is_robust))
+    places = edges.searchsorted(block.group, side="right"), np.arange(len(block))
+    members = csr_array((np.ones(len(block)), places), shape=(len(edges) + 1, len(block)))
+    phi, standardised = block.phi.dense(), slopes / deviations
+    powers = standardised[:, None] ** np.arange(3)
+    return (
+        members @ (phi * slopes[:, None]),
+        members @ (phi * deviations[:, None]),
+        members @ powers,
+    )

@@ -1,0 +1,81 @@
+"""Counts that vary more than Poisson's do, with a log link."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from modelspec.core.arrays import Floats
+from modelspec.objective.losses.base import Loss
+from modelspec.objective.losses.linked import LinkLoss
+
+LOG_SHAPES = (np.log(1e-4), np.log(1e7))  # at the upper end it cannot be told from Poisson's
+
+
+class NegativeBinomial(LinkLoss, kind="negative_binomial"):
+    """For counts whose variance is μ + μ² / θ."""
+
+    theta: PositiveFloat | Literal["auto"] = "auto"
+    """The shape θ, for an exposure of 1. `auto` is by likelihood."""
+
+    dispersion = 1.0
+
+    @property
+    def shape(self) -> float:
+        return 1.0 if self.theta == "auto" else self.theta
+
+    @property
+    def variance(self) -> str:
+        return f"y + y^2 / {self.shape!r}"
+
+    @property
+    def adapts(self) -> bool:
+        return self.theta == "auto"
+
+    @property
+    def title(self) -> str:
+        return f"negative_binomial (θ = {self.shape:.4g})"
+
+    def information(self, y: Floats) -> float:
+        return float(np.count_nonzero(y))
+
+    @np.errstate(over="ignore", invalid="ignore")  # a line search may try any score
+    def pointwise(self, z: Floats, y: Floats) -> Floats:
+        own = y * (np.log(y + (y == 0)) - z)
+        shifted = y + self.shape
+        return np.asarray(2 * (own + shifted * np.log1p((np.exp(z) - y) / shifted)))
+
+    def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
+        import cvxpy as cp
+
+        theta = self.shape
+        rising = cp.logistic(z - np.log(theta)) - np.log1p(1 / theta)
+        at_zero = w @ self.pointwise(np.zeros(len(y)), y)
+        return at_zero + 2 * ((w * (y + theta)) @ rising - (w * y) @ z)
+
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
+        mean = np.exp(z)
+        share = self.shape / (mean + self.shape)
+        return 2 * (mean - y) * share, 2 * (y + self.shape) * share * mean / (mean + self.shape)
+
+    def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
+        if not self.adapts:
+            return self
+        from scipy.optimize import brentq
+        from scipy.special import digamma
+
+        sizes = 1.0 if rows.exposure is None else rows.exposure
+        mean, y = np.exp(z), rows.y
+
+        def slope(log_shape: float) -> float:
+            """Of the log likelihood in θ. A total over an exposure e has the shape e θ."""
+            theta = np.exp(log_shape)
+            gammas = digamma(sizes * (y + theta)) - digamma(sizes * theta)
+            return float(rows.w @ (gammas - np.log1p(mean / theta) + (mean - y) / (mean + theta)))
+
+        low, high = LOG_SHAPES
+        best = high if slope(high) >= 0 else low if slope(low) <= 0 else brentq(slope, low, high)
+        return self.but(theta=float(np.exp(best)))
+
+    def settled(self, fitted: Loss, scale: float) -> Any:
+        return fitted
