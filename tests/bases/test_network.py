@@ -74,7 +74,7 @@ def test_a_constant_target_is_predicted():
     assert fit(x, np.full(20, 7.0)).predict(x) == pytest.approx(7)
 
 
-@pytest.mark.parametrize("size", [50, 1e100])
+@pytest.mark.parametrize("size", [50, 1e20, 1e100])
 def test_outliers_do_not_steer_a_robust_fit(size):
     x, y = examples(300)
     y[::10] += size

@@ -87,7 +87,7 @@ class ResidualLoss(Loss):
         if not self.resists_outliers:
             return 1.0
         limit = OUTLIER_DEVIATIONS * statistics.robust_deviation(residuals, w) or 1.0
-        return np.maximum((limit / np.maximum(np.abs(residuals), limit)) ** 2, 1e-30)
+        return np.asarray((limit / np.maximum(np.abs(residuals), limit)) ** 2)
 
     def typical_total(self, residuals: Floats, w: Floats) -> float:
         return self.total(np.zeros_like(residuals), residuals, w)
