@@ -12,6 +12,7 @@ from modelspec.app.launching import launch
 from modelspec.app.layout import columns, number, say, short_path
 from modelspec.app.running import Outcome, print_record, run_job, try_drawing
 from modelspec.app.tracking import TrackingError
+from modelspec.core.disk import write_atomically
 from modelspec.core.notes import Doubt
 from modelspec.core.progress import progress
 from modelspec.fitting.metrics import HIGHER_IS_BETTER
@@ -58,7 +59,7 @@ def _compare(runs: list[tuple[Job, Outcome]]) -> None:
     outcomes = [outcome for _, outcome in runs]
     folder = job.tracking.new_folder("sweep")
     text = f"{_table(outcomes, metric)}\nCompare  {short_path(folder)}, or {job.ui_command}"
-    (folder / "ranking.txt").write_text(text + "\n", encoding="utf-8")
+    write_atomically(folder / "ranking.txt", text + "\n")
     if job.report == "text":
         say(text)
     try_drawing(partial(_draw, runs[0][0], outcomes, metric, folder))

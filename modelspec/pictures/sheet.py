@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from modelspec.core.arrays import Floats
-from modelspec.core.errors import DataError
+from modelspec.core.disk import write_atomically
 from modelspec.data.schema import Variable
 
 Axes = Any
@@ -39,11 +39,7 @@ class Sheet(Figure):
         return buffer.getvalue()
 
     def write(self, path: Path) -> Path:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(self._repr_png_())
-        except OSError as error:
-            raise DataError(f"Cannot write the picture {path}: {error.strerror}.") from error
+        write_atomically(path, self._repr_png_())
         return path
 
     def keep_text_plain(self) -> None:

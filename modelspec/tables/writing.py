@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
-from uuid import uuid4
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
+from modelspec.core.disk import open_atomically
 from modelspec.core.errors import DataError
 from modelspec.tables.parquet import SUFFIXES
 
@@ -20,25 +19,18 @@ FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
 HARMLESS = re.compile(
     r"\s*([-+][$€£]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?([%$€£]|°?[^\W\d]*)|[-+]inf|-+|\+)\s*", re.I
 )
+PLAIN = r"(-?[\d.]+$|\w|$)"  # in brackets, as pandas 2.2 anchors only the first choice
 
 
 def write(frames: Iterable[pd.DataFrame], path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in (*SEPARATORS, *SUFFIXES):
         raise DataError(f"{path}: a table is written as .csv, .tsv or .parquet; end it in one.")
-    draft = path.with_name(f".{uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as cleanup:
-            cleanup.callback(draft.unlink, missing_ok=True)
-            with draft.open("wb") as file:
-                if suffix in SEPARATORS:
-                    _write_text(frames, file, SEPARATORS[suffix])
-                else:
-                    _write_parquet(frames, file)
-            draft.replace(path)
-    except OSError as error:
-        raise DataError(f"{path}: the file cannot be written: {error.strerror}.") from None
+    with open_atomically(path) as file:
+        if suffix in SEPARATORS:
+            _write_text(frames, file, SEPARATORS[suffix])
+        else:
+            _write_parquet(frames, file)
 
 
 def _write_text(frames: Iterable[pd.DataFrame], file: IO[bytes], separator: str) -> None:
@@ -64,7 +56,7 @@ def _defuse_column(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "biufmM":
         return column
     # Arrow clears a whole column of ordinary text far faster than Python does cell by cell.
-    if column.dtype == pd.ArrowDtype(pa.string()) and column.str.match(r"-?[\d.]+$|\w|$").all():
+    if column.dtype == pd.ArrowDtype(pa.string()) and column.str.match(PLAIN).all():
         return column
     return column.astype(object).map(_defuse)
 

@@ -48,6 +48,6 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 
 def test_a_path_that_cannot_be_written(tmp_path):
     (tmp_path / "taken.csv").mkdir()
-    for name, message in (("out.xlsx", r"\.csv, \.tsv or"), ("taken.csv", "cannot be written")):
+    for name, message in (("out.xlsx", r"\.csv, \.tsv or"), ("taken.csv", "Cannot write")):
         with pytest.raises(DataError, match=message):
             write_table([pd.DataFrame({"v": [1]})], tmp_path / name)

@@ -18,6 +18,7 @@ from modelspec.app.tracking.entry import MODEL_FILE, Entry
 from modelspec.app.tracking.experiments import open_experiment, runs_page
 from modelspec.app.tracking.runs import RunWriter
 from modelspec.app.tracking.store import Store
+from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Record
 
@@ -144,9 +145,10 @@ class Tracking(Record):
                 raise
             if MODEL_FILE not in [artifact.path for artifact in client.list_artifacts(run_id)]:
                 raise _no_model(run_id)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=path.parent) as staging:
-                return Path(client.download_artifacts(run_id, MODEL_FILE, staging)).replace(path)
+            with TemporaryDirectory() as staging:
+                download = Path(client.download_artifacts(run_id, MODEL_FILE, staging))
+                write_atomically(path, download.read_bytes())
+        return path
 
     def _unwritable(self, error: OSError) -> ConfigError:
         return ConfigError(f"tracking.dir: cannot write in {self.dir}: {error.strerror}.")
