@@ -140,6 +140,7 @@ before = state()
 dict(modelspec.fit(np.arange(30.0), np.arange(30.0) ** 2, basis="auto").metrics)
 assert state() == before
 assert not {"mlflow", "hydra", "matplotlib", "cvxpy", "sklearn", "pandas"} & set(sys.modules)
+assert "proclimits" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())

@@ -16,6 +16,7 @@ from typing import Any
 from modelspec.app.composing import Composed, Composer
 from modelspec.app.job import Job
 from modelspec.app.running import FAILURE, Outcome, log_unfinished, run_job
+from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ModelspecError
 from modelspec.core.registry import load_plugins
 from modelspec.core.threads import own_cores, share_cores
@@ -24,7 +25,10 @@ from modelspec.core.threads import own_cores, share_cores
 def launch(composer: Composer, planned: Sequence[tuple[Composed, Job]]) -> list[Outcome]:
     """Each job's outcome, in order."""
     jobs, started = [job for _, job in planned], time.time()
-    at_once = min(len(jobs), _jobs_at_once(composer.launcher))
+    slots = _jobs_at_once(composer.launcher)
+    if "n_jobs" in composer.launcher:  # Joblib's own count of the cores misses nested cgroups
+        composer.root.hydra.launcher.n_jobs = slots
+    at_once = min(len(jobs), slots)
     # Submitit's local mode has no queue: it starts all that it is given.
     length = at_once if _is(composer.launcher, "LocalLauncher") else len(jobs)
     waves = [list(range(len(jobs))[k : k + length]) for k in range(0, len(jobs), length)]
@@ -74,9 +78,7 @@ def _run_elsewhere(work: Sequence[tuple[Job, Path]], at_once: int, number: int) 
     load_plugins()  # `solver=auto` chooses among those that are loaded
     with share_cores(at_once):
         outcome = run_job(job, alone=False)
-    draft = letter.with_suffix(".part")
-    draft.write_bytes(pickle.dumps(outcome))
-    draft.replace(letter)
+    write_atomically(letter, pickle.dumps(outcome))
 
 
 def _read(job: Job, letter: Path, started: float) -> Outcome:

@@ -1,8 +1,5 @@
 """Refusals of work that is too large, made before anything is allocated."""
 
-from contextlib import suppress
-from pathlib import Path
-
 from modelspec.core.errors import ConfigError
 
 MAX_COEFFICIENTS = 10_000
@@ -22,14 +19,14 @@ def fits_in_memory(nbytes: float) -> bool:
 
 
 def free_memory() -> int:
-    """The bytes left to this process: on the machine, in its container and under `ulimit -v`."""
+    """The bytes left to this process: on the machine, in its cgroups and under `ulimit -v`."""
+    import proclimits
     import psutil
 
     process = psutil.Process()
-    used = process.memory_info()
     allowances = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):
-        allowances.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    if budget := proclimits.get_memory_budget():
+        allowances.append(budget.available)
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        allowances.append(cap - used.vms)
+        allowances.append(cap - process.memory_info().vms)
     return int(max(min(allowances), 0))

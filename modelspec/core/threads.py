@@ -2,16 +2,18 @@
 
 NumPy and SciPy each bring a BLAS whose threads spin while they wait. On small matrices that costs
 more than it gains, so a fit holds BLAS to one thread and lends the cores back for large ones.
-The number of cores is the number of BLAS threads that we found, so an outer limit binds us too.
+The number of cores is the number of BLAS threads that we found, so an outer limit binds us too,
+and at most what the process's cgroups allow.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
-from threading import Lock, current_thread
+from threading import Lock, current_thread, get_ident
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,7 +22,7 @@ R = TypeVar("R")
 LARGE_MATRIX = 700  # the side from which a factorisation gains from threads
 
 _lock = Lock()
-_requests: list[bool] = []
+_requests: dict[int, list[bool]] = {}  # for each thread, whether its matrices are large
 _threads_found: list[int] = []
 _pools: list[ThreadPoolExecutor] = []
 _WORKER = "modelspec-pass"
@@ -34,22 +36,31 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+@cache
+def _allowed_cores() -> int:
+    import proclimits  # late, as a small fit never asks
+
+    return math.ceil(proclimits.get_cpu_limit() or os.cpu_count() or 1)
+
+
 @contextmanager
 def blas_for(side: int = 0) -> Iterator[None]:
     """Set BLAS's threads for matrices of this side, and put them back afterwards."""
-    large = side >= LARGE_MATRIX
+    large, thread = side >= LARGE_MATRIX, get_ident()
     with _lock:
         if not _requests:
             _threads_found[:] = [library.num_threads for library in _libraries()]
-        before = _is_threaded()
-        _requests.append(large)
+        before = _blas_limit()
+        _requests.setdefault(thread, []).append(large)
         _apply_requests(before)
     try:
         yield
     finally:
         with _lock:
-            before = _is_threaded()
-            _requests.remove(large)
+            before = _blas_limit()
+            _requests[thread].remove(large)
+            if not _requests[thread]:
+                del _requests[thread]
             _apply_requests(before)
             if _pools and not _requests:
                 _pools.pop().shutdown(wait=False, cancel_futures=True)
@@ -58,35 +69,45 @@ def blas_for(side: int = 0) -> Iterator[None]:
 @contextmanager
 def share_cores(jobs: int) -> Iterator[None]:
     """Take no more than this job's share of the cores, when `jobs` of them run at once."""
-    share = max(1, (os.cpu_count() or 1) // jobs)
+    share = max(1, _allowed_cores() // jobs)
     with ExitStack() as stack:
         for library in _libraries():
-            stack.callback(library.set_num_threads, library.num_threads)
-            library.set_num_threads(min(share, library.num_threads))
+            stack.callback(_set_threads, library, library.num_threads)
+            _set_threads(library, min(share, library.num_threads))
         yield
 
 
 def own_cores() -> int:
     """The cores that this process may use, within any limit that it was started under."""
     with blas_for():
-        return max(_threads_found, default=os.cpu_count() or 1)
+        return min(max(_threads_found, default=_allowed_cores()), _allowed_cores())
 
 
-def _is_threaded() -> bool:
-    return any(_requests) or not _requests
+def _blas_limit() -> int | None:
+    """BLAS's threads serve the whole process, so only a fit that runs alone may have them."""
+    if not _requests:
+        return None
+    return _allowed_cores() if len(_requests) == 1 and any(*_requests.values()) else 1
 
 
-def _apply_requests(was_threaded: bool) -> None:
-    if (threaded := _is_threaded()) != was_threaded:
+def _apply_requests(old_limit: int | None) -> None:
+    if (limit := _blas_limit()) != old_limit:
         for library, found in zip(_libraries(), _threads_found, strict=True):
-            library.set_num_threads(found if threaded else 1)
+            _set_threads(library, min(found, limit or found))
+
+
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Until the thread that set OpenBLAS lets go of it, threadpoolctl ignores all the others.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], uses_blas: bool = True) -> Iterator[R]:
     """`map`, in order and with few results waiting, on the cores unless BLAS has them."""
-    is_taken = not _requests or (uses_blas and any(_requests))
-    workers = 1 if is_taken else max(_threads_found, default=1)
-    if workers == 1 or current_thread().name.startswith(_WORKER):
+    with _lock:
+        is_taken = get_ident() not in _requests or (uses_blas and _blas_limit() != 1)
+    if is_taken or current_thread().name.startswith(_WORKER) or (workers := own_cores()) == 1:
         yield from map(work, items)
         return
     with _lock:
