@@ -2,11 +2,16 @@
 
 import builtins
 import keyword
+import os
 import re
 import unicodedata
+from ctypes import CDLL
+from ctypes.util import find_library
+from functools import cache
 
 LONGEST = 60
 
+# Keywords, macros, and what compilers build in. `linkable` asks the libraries for the rest.
 _C_WORDS = """
     auto break case char const continue default do double else enum extern float for goto if inline
     int long register restrict return short signed sizeof static struct switch typedef union
@@ -28,6 +33,10 @@ _C_MATHS = """
     [jy][01n] finite significand is(nan|inf) c(arg|imag|real|onj|proj)
 """
 _C_RESERVED = re.compile(f"{'|'.join(_C_WORDS.split())}|({'|'.join(_C_MATHS.split())})[fl]?")
+# Standard functions that glibc links statically, defines as macros, or leaves to other libraries.
+_C_UNEXPORTED = re.compile(
+    r"at(_quick_)?exit|[fl]?stat|sigsetjmp|offsetof|(en)?crypt|setkey|(va|dbm|pthread|posix)_\w+"
+)
 
 
 class Names:
@@ -50,6 +59,20 @@ class Names:
             name = f"{stem.rstrip('_')}_{count}"
         self._taken.add(name)
         return name
+
+
+def linkable(text: str) -> str:
+    """Text for a C function's name. With a library's name, it would silently take its place."""
+    name = Names().new(text)
+    is_taken = _C_UNEXPORTED.fullmatch(name) or any(hasattr(one, name) for one in _c_libraries())
+    return f"{name}_model" if is_taken else text
+
+
+@cache
+def _c_libraries() -> list[CDLL]:
+    """This machine's, which hold the standard's functions and those of POSIX."""
+    names = ["ucrtbase"] if os.name == "nt" else ["c", "m", "pthread", "rt", "dl"]
+    return [CDLL(find_library(name)) for name in names]
 
 
 def _is_reserved(name: str) -> bool:

@@ -11,6 +11,7 @@ from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.export import header
 from modelspec.export.languages import C, Language, Python
+from modelspec.export.names import linkable
 from modelspec.export.program import translate
 from modelspec.model.fitted import FittedModel
 
@@ -34,7 +35,7 @@ def export(model: FittedModel, path: Path, precision: str) -> Exported:
         raise ConfigError(f"{path}: a model is exported as C or Python; end the name in .c or .py.")
     if precision != "double" and (precision != "float" or kind is not C):
         raise ConfigError(f"precision: got {precision!r}; it must be 'double', or 'float' in C.")
-    program = translate(model, path.stem)
+    program = translate(model, linkable(path.stem) if kind is C else path.stem)
     language = kind(program, precision)
     rounding = header.rounding_error(model, program, precision)
     ranges, errors = header.valid_ranges(model, program), header.errors(model, precision, rounding)

@@ -1,10 +1,14 @@
 import ast
+import re
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
 import modelspec
 from modelspec import ConfigError, DataError
+from modelspec.export.names import Names, linkable
 from modelspec.formulas.graph import FUNCTIONS
 
 LANGUAGES = pytest.mark.parametrize("suffix", [".c", ".py"])
@@ -148,6 +152,11 @@ def test_names_and_labels_never_become_code(suffix, exported, tmp_path):
         ("load-cell v2.c", "load_cell_v2"),
         ("exp.c", "exp_model"),
         ("main.c", "main_model"),
+        ("signal.c", "signal_model"),
+        ("pthread create.c", "pthread_create_model"),
+        ("signal.py", "signal"),
+        ("curve.c", "curve"),
+        ("strength.c", "strength"),
         ("2024.c", "x2024"),
         ("x.c", "x"),
         ("class.py", "class_model"),
@@ -158,6 +167,25 @@ def test_the_function_is_named_after_the_file(file, name, exported):
     function, written = exported(model, file)
     assert written.function == name
     assert function({"x": [1.5]}) == pytest.approx(model.predict([1.5]))
+
+
+HEADERS = """
+    aio arpa/inet complex ctype dirent dlfcn fcntl fenv fnmatch ftw glob grp iconv inttypes langinfo
+    libgen locale math monetary mqueue net/if netdb nl_types poll pthread pwd regex sched search
+    semaphore setjmp signal spawn stdio stdlib string strings sys/ipc sys/mman sys/msg sys/resource
+    sys/select sys/sem sys/shm sys/socket sys/stat sys/statvfs sys/time sys/times sys/uio
+    sys/utsname sys/wait syslog termios threads time uchar unistd utime utmpx wchar wctype wordexp
+"""
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+def test_no_function_of_the_c_or_posix_headers_can_be_replaced(tmp_path):
+    source = "".join(f"#include <{header}.h>\n" for header in HEADERS.split())
+    command = ["gcc", "-D_XOPEN_SOURCE=700", "-fsyntax-only", "-aux-info", "declared", "-xc", "-"]
+    subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
+    declared = set(re.findall(r"extern .*?\b([a-z]\w*) \(", (tmp_path / "declared").read_text()))
+    assert len(declared) > 1_000
+    assert not declared & {Names().new(linkable(name), "_model") for name in declared}
 
 
 def test_rounding_that_matters_is_pointed_out_and_rounding_that_ruins_is_refused(tmp_path):
