@@ -20,6 +20,11 @@ class SolverError(ModelspecError):
     """A solve that could not prove its answer optimal."""
 
 
+def missing_extra(setting: str, extra: str) -> ConfigError:
+    """By path, since the name on a package index is not ours."""
+    return ConfigError(f"{setting} needs an extra. In modelspec's clone: pip install '.[{extra}]'")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the names that exist."""
     names = list(known)

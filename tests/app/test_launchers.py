@@ -65,7 +65,7 @@ def test_a_parallel_sweep_equals_a_serial_one_though_a_worker_dies(
     done = subprocess.run(
         [sys.executable, "-m", "modelspec", *arguments],
         cwd=parallel,
-        env=os.environ | {"PYTHONPATH": str(plugin)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(plugin), *sys.path])},
         capture_output=True,
         text=True,
         timeout=120,
@@ -93,4 +93,4 @@ def test_a_launcher_that_is_not_installed_names_its_extra(monkeypatch, capsys):
     Plugins.instance()
     monkeypatch.delitem(ConfigStore.instance().repo["hydra"]["launcher"], "joblib.yaml")
     assert main(["-m", "hydra/launcher=joblib", "seed=0,1"]) == 2
-    assert "modelspec[joblib]" in capsys.readouterr().err
+    assert "clone: pip install '.[joblib]'" in capsys.readouterr().err

@@ -161,7 +161,7 @@ def test_memory_does_not_grow_with_one_huge_row_group(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(200_000) + 5e6 > peak(2_000_000)  # which has 43 MB more
+    assert peak(600_000) + 5e6 > peak(2_400_000)  # which has 43 MB more
 
 
 def test_a_pass_reads_only_its_columns(plain, monkeypatch):
@@ -230,7 +230,8 @@ def confined(tmp_path_factory):
     """The environment of processes that may use loopback alone."""
     folder = tmp_path_factory.mktemp("confined")
     (folder / "sitecustomize.py").write_text(LOOPBACK_ONLY)
-    yield os.environ | {"PYTHONPATH": str(folder), "DASK_TEMPORARY_DIRECTORY": str(folder)}
+    path = os.pathsep.join([str(folder), *sys.path])
+    yield os.environ | {"PYTHONPATH": path, "DASK_TEMPORARY_DIRECTORY": str(folder)}
     assert not (folder / "refused").exists(), (folder / "refused").read_text()
 
 
@@ -304,22 +305,40 @@ class TestOneCluster:
                 dataset.examples.blocks.reduce(len)
 
 
-def test_a_local_cluster_stays_on_loopback_and_closes(plain, confined, tmp_path):
+def test_a_local_cluster_stays_on_loopback_admits_no_one_and_closes(plain, confined, tmp_path):
     script = f"""
-import psutil
+from contextlib import suppress
+from http.client import HTTPConnection
+from types import SimpleNamespace
+
+import proclimits, psutil
+from distributed import Client, Security
 from modelspec.data.dataset import Needs
 from modelspec.data.engines import Dask
 from modelspec.data.sources import File
 
+proclimits.get_memory_budget = lambda: SimpleNamespace(available=3 * 10**9)
 with Dask(workers=2).open(File(path={plain.path!r}, target="y"), Needs()) as dataset:
-    pids = dataset.examples.blocks.runner.client.run(lambda: psutil.Process().pid).values()
+    client = dataset.examples.blocks.runner.client
+    pids = client.run(lambda: psutil.Process().pid).values()
     print(len(dataset.examples), len(pids), end=" ")
+    scheduler = client.scheduler_info()
+    for worker in scheduler["workers"].values():
+        assert worker["memory_limit"] == 1.5e9 and worker["nanny"].startswith("tls://")
+    for node in (scheduler, *scheduler["workers"].values()):
+        page = HTTPConnection("127.0.0.1", node["services"]["dashboard"])
+        page.request("GET", "/health")
+        assert page.getresponse().status == 404
+    address = scheduler["address"].partition("://")[2]
+    for scheme, security in (("tcp", None), ("tls", Security.temporary())):
+        with suppress(OSError), Client(f"{{scheme}}://{{address}}", security=security, timeout=0.5):
+            print("admitted")
 print(any(map(psutil.pid_exists, pids)))
 """
     done = subprocess.run(
         [sys.executable, "-c", script], env=confined, cwd=tmp_path, capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == (f"{ROWS} 2 False\n", "")
+    assert (done.stdout, done.stderr) == (f"{ROWS} 2 False\n", ""), done.stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -336,5 +355,5 @@ def test_a_scheduler_that_cannot_be_reached_is_told_at_once(plain):
 
 def test_a_missing_extra_is_named(plain, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed.utils", None)
-    with pytest.raises(ConfigError, match=r"modelspec\[dask\]"):
+    with pytest.raises(ConfigError, match=r"clone: pip install '\.\[dask\]'"):
         everything(Dask(), plain)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
-from modelspec.core.errors import ConfigError
+from modelspec.core.errors import ConfigError, missing_extra
 from modelspec.core.threads import own_cores
 from modelspec.data.dataset import Dataset, Needs
 from modelspec.data.engines.engine import Engine
@@ -22,6 +22,9 @@ DASK_SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     # Dask's own make the allocator return each block's memory to the system, which is slow.
     "distributed.nanny.pre-spawn-environ": {},
+    # These pages show tasks and logs to anyone, since the credentials do not cover HTTP.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
 
 
@@ -43,32 +46,38 @@ class Dask(Engine, kind="dask"):
             import dask
             from distributed.utils import silence_logging_cmgr
         except ImportError:
-            raise ConfigError("engine=dask needs Dask: pip install 'modelspec[dask]'") from None
+            raise missing_extra("engine=dask", "dask") from None
         with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
             stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # failures are raised too
-            address = self.address or stack.enter_context(self._local_cluster())
-            runner = Remote(stack.enter_context(self._connect(address)), self.patience)
+            client = self._connect(self.address) if self.address else self._local_client()
+            runner = Remote(stack.enter_context(client), self.patience)
             runner.await_workers(self.workers or 1)
             yield source.stream(needs, runner)
 
     @contextmanager
-    def _local_cluster(self) -> Iterator[str]:
-        from distributed import LocalCluster
+    def _local_client(self) -> Iterator[Any]:
+        from distributed import Client, LocalCluster
+        from proclimits import get_memory_budget
 
+        workers, budget = self.workers or own_cores(), get_memory_budget()
         with (
             TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
             LocalCluster(
-                n_workers=self.workers or own_cores(),
+                n_workers=workers,
                 threads_per_worker=1,
+                # Dask's own reading misses nested cgroups.
+                memory_limit=budget.available // workers if budget else "auto",
                 host=LOOPBACK,
+                security=True,  # temporary TLS credentials, since all users share the loopback
                 dashboard_address=None,
                 # Even with no dashboard, a scheduler serves HTTP, and would take port 8787.
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                 local_directory=scratch,
                 silence_logs=logging.CRITICAL,
             ) as cluster,
+            Client(cluster, timeout=self.timeout, set_as_default=False) as client,
         ):
-            yield cluster.scheduler_address
+            yield client
 
     def _connect(self, address: str) -> Any:
         from distributed import Client
