@@ -62,10 +62,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with interrupting():
             return _run(_parser().parse_intermixed_args(arguments))
-    except ModelspecError as error:
-        from modelspec.app.running import status_of
+    except (ModelspecError, OSError) as error:
+        from modelspec.app.running import explain, status_of
 
-        print(PASSWORD.sub(r"\1***@", str(error)), file=sys.stderr)
+        print(PASSWORD.sub(r"\1***@", explain(error)), file=sys.stderr)
         return status_of(error)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -1,7 +1,7 @@
 """Hydra: from YAML files and overrides to plain configs, and its launchers for parallel sweeps.
 
 Hydra's own `main` is not used, because a sweep must check every job before the first starts, and
-a mistake must end with status 2. All that reaches into Hydra's internals is in this module.
+a mistake must end with status 2. Only this module and `user_configs` use Hydra's internals.
 """
 
 import re
@@ -32,7 +32,7 @@ from yaml import YAMLError, safe_dump
 
 from modelspec.app.overrides import escaped, for_hydra, readable, restored
 from modelspec.app.user_configs import check_folder, find_start, over_defaults
-from modelspec.core.errors import ConfigError, suggestion
+from modelspec.core.errors import ConfigError, missing_extra, suggestion
 from modelspec.core.registry import options
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -69,7 +69,7 @@ class Composer:
         search_path = create_config_search_path(str(CONF))
         for folder in folders:
             check_folder(folder, CONF)
-            search_path.prepend("user", f"file://{folder.resolve()}", SearchPathQuery("schema"))
+            search_path.prepend("user", f"user://{folder.resolve()}", SearchPathQuery("schema"))
         self.loader = ConfigLoaderImpl(search_path)
         repository = self.loader.repository
         with self._explained():
@@ -137,14 +137,15 @@ class Composer:
         except MissingConfigException as error:
             group, _, option = (error.missing_cfg_file or "").rpartition("/")
             if group == "hydra/launcher" and option in LAUNCHER_EXTRAS:
-                extra = f"pip install 'modelspec[{LAUNCHER_EXTRAS[option]}]'"
-                raise ConfigError(f"hydra/launcher={option} needs an extra: {extra}") from None
+                raise missing_extra(f"{group}={option}", LAUNCHER_EXTRAS[option]) from None
             known = self.loader.get_group_options(group)
             raise ConfigError(
                 f'{group or "--config-name"}: no option "{option}". {suggestion(option, known)}'
             ) from None
         except MissingMandatoryValue as error:
             raise ConfigError(f"{error.full_key}: this setting needs a value.") from None
+        except RecursionError:
+            raise ConfigError("The config is nested too deeply.") from None
         except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
             if isinstance(error, ConfigError):
                 raise

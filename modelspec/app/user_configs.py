@@ -1,13 +1,35 @@
 """The config files that users bring: their folders, and the file that a run starts from."""
 
+import math
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
 from omegaconf import OmegaConf
 
 from modelspec.core.errors import ConfigError
+
+MAX_LEVELS = 20  # a sum within a sum has 7
+MAX_BYTES, MAX_VALUES = 2_000_000, 50_000  # room to name and tune 10,000 inputs
+
+
+class UserFolder(FileConfigSource):
+    """Hydra's reader of a folder, with limits on each file that it opens."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> Any:
+        _check_size(Path(self.path, self._normalize_file_name(config_path)))
+        return super().load_config(config_path)
+
+
+SourcesRegistry.instance().register(UserFolder)
 
 
 def check_folder(folder: Path, built_in_folder: Path) -> None:
@@ -37,6 +59,7 @@ def over_defaults(file: Path, groups: Collection[str], chosen: Collection[str]) 
     An option that the file spells out replaces the default one, and gives way to one that is
     `chosen` on the command line. Merged, they would keep each other's settings.
     """
+    _check_size(file)
     settings: Any = OmegaConf.to_container(OmegaConf.load(file), resolve=False)
     if not isinstance(settings, dict):
         raise ConfigError(f"--config-name: {file} must hold settings, as in `loss: l1`.")
@@ -54,3 +77,25 @@ def over_defaults(file: Path, groups: Collection[str], chosen: Collection[str]) 
             if group in chosen:
                 del owner[key]
     return OmegaConf.create({"defaults": [*defaults, "_self_"], **settings})
+
+
+def _check_size(file: Path) -> None:
+    """From the parser's events, so that nothing is built and no alias is expanded."""
+    if file.stat().st_size > MAX_BYTES:
+        raise ConfigError(f"{file}: a config may have at most {MAX_BYTES:,} bytes.")
+    values, opened, sizes = 0.0, [], dict[str | None, float]()
+    with file.open("rb") as stream:
+        for event in yaml.parse(stream):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, values))
+                sizes[event.anchor] = math.inf  # an alias inside it would never end
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, before = opened.pop()
+                sizes[anchor] = values - before
+            if isinstance(event, yaml.NodeEvent):
+                values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if len(opened) > MAX_LEVELS or values > MAX_VALUES:
+                raise ConfigError(
+                    f"{file}, line {event.start_mark.line + 1}: a config may have at most "
+                    f"{MAX_LEVELS} levels, and {MAX_VALUES:,} values once its aliases are expanded."
+                )

@@ -135,6 +135,34 @@ def test_a_broken_file_is_a_mistake(console, text):
     assert console.refusal("-cn", "study.yaml")
 
 
+ALIASES = "a0: &a0 [1]\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for k in range(40))
+TOO_LARGE = {
+    "deep": ("a: " + "[" * 9_999 + "]" * 9_999, "line 1: a config may have at most 20 levels"),
+    "aliases": (ALIASES, "line 15: a config may have at most 20 levels, and 50,000 values"),
+    "alias in itself": ("a: &a [*a]", "once its aliases are expanded"),
+    "long": ("1.5,2.5\n" * 300_000, "at most 2,000,000 bytes"),
+}
+
+
+@pytest.mark.parametrize("case", TOO_LARGE)
+@pytest.mark.parametrize("start", ["-cn my/loss/large.yaml", "-cd my loss=large"])
+def test_a_file_past_the_limits_is_refused(console, case, start):
+    text, message = TOO_LARGE[case]
+    write("my/loss/large.yaml", text)
+    assert message in console.refusal(*start.split())
+
+
+def test_aliases_work_and_a_file_that_is_not_used_is_not_judged(console):
+    write("my/loss/large.yaml", ALIASES)
+    write("my/study.yaml", "defaults: [config, _self_]\nseed: &n 70\ndata: {size: *n}")
+    assert yaml.safe_load(console.run("-cn", "my/study.yaml", "--cfg"))["data"]["size"] == 70
+
+
+def test_a_study_that_includes_itself_is_refused(console):
+    write("study.yaml", "defaults: [study, _self_]")
+    assert "nested too deeply" in console.refusal("-cn", "study.yaml")
+
+
 def test_a_users_own_loss_comes_through_an_entry_point(console, line, monkeypatch):
     write("site/even_loss.py", PLUGIN)
     write("site/even-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: even\nVersion: 1")

@@ -73,7 +73,9 @@ def explained(store: Store, uri: str | None) -> Iterator[None]:
         raise
     except Exception as error:
         if uri is None:
-            raise TrackingError(f"tracking.dir: cannot use {store.database}: {error}") from error
+            # SQLAlchemy puts advice for programmers before the reason, and the statement after it.
+            reason = str(error).partition("\n[SQL")[0].rpartition("\n")[2]
+            raise TrackingError(f"tracking.dir: cannot use {store.folder}: {reason}") from error
         if _is_unreachable(error):
             message = redact(f"tracking.uri: no answer from {uri}. Is the server running?", uri)
             # A refusal costs nothing to repeat, but a sweep must not wait once for each job.
@@ -124,7 +126,8 @@ def _discreet_logging(uri: str) -> Iterator[None]:
         record.msg, record.args = redact(record.getMessage(), uri), None
         if record.exc_info:
             record.exc_text = redact(logging.Formatter().formatException(record.exc_info), uri)
-        return record.levelno != logging.INFO
+        is_raised_too = record.exc_info and record.name == "mlflow.store.db.utils"
+        return record.levelno != logging.INFO and not is_raised_too
 
     handlers = list(logging.getLogger("mlflow").handlers)
     for handler in handlers:

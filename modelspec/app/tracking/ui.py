@@ -24,11 +24,10 @@ def serve(store: Store, uri: str, host: str, port: int, page: str) -> None:
     port = _free_port(host, port)
     reachable_host = _LOOPBACK_FOR.get(host, host)
     link_host = f"[{reachable_host}]" if ":" in reachable_host else reachable_host
-    store.folder.mkdir(parents=True, exist_ok=True)
     with (
         suppress(KeyboardInterrupt),
         signals.handled_by(signal.default_int_handler),
-        TemporaryFile("w+", errors="replace", dir=store.folder) as output,
+        TemporaryFile("w+", errors="replace") as output,
     ):
         with _server(store, uri, host, port, output.fileno()) as server:
             while server.poll() is None and not _answers(reachable_host, port):
