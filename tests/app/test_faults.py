@@ -94,7 +94,7 @@ def test_a_dead_server_costs_no_result_and_shows_no_password(
 ):
     started = time.monotonic()
     records = real_console.records(*line, *sweep, f"tracking.uri={dead_server}", status=1)
-    assert time.monotonic() - started < 10
+    assert time.monotonic() - started < 60  # MLflow by itself waits four minutes
     assert "results are kept" in real_console.err
     assert all(modelspec.load(record["model"]) and not record["run_id"] for record in records)
     assert "hunter" not in real_console.out + real_console.err

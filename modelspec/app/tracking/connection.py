@@ -75,7 +75,7 @@ def explained(store: Store, uri: str | None) -> Iterator[None]:
         if uri is None:
             # SQLAlchemy puts advice for programmers before the reason, and the statement after it.
             reason = str(error).partition("\n[SQL")[0].rpartition("\n")[2]
-            raise TrackingError(f"tracking.dir: cannot use {store.folder}: {reason}") from error
+            raise TrackingError(f"tracking.dir: cannot use {store.database}: {reason}") from error
         if _is_unreachable(error):
             message = redact(f"tracking.uri: no answer from {uri}. Is the server running?", uri)
             # A refusal costs nothing to repeat, but a sweep must not wait once for each job.
