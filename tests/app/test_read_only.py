@@ -18,7 +18,7 @@ EXPORT = "task=export task.model={run} task.output="
         ("runs/mlflow.db", 0o444, "basis=linear", 1, "readonly database\nThe run was not logged"),
         ("out", 0o555, f"{EXPORT}out/new.c", 2, "new.c: Permission denied."),
         ("out/old.c", 0o444, f"{EXPORT}out/old.c", 2, "old.c: Permission denied."),
-        ("out", 0o000, "-cd out", 1, "Permission denied."),
+        ("out/old.c", 0o000, "-cn out/old.c", 1, "old.c: Permission denied."),
     ],
 )
 def test_what_is_locked_is_named(real_console, locked, mode, arguments, status, message):
