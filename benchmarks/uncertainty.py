@@ -47,9 +47,9 @@ def _surrogate(function, inputs, runs, seed):
     )
     model = modelspec.fit(x, y, basis="kernel")
     with warnings.catch_warnings(action="ignore"):
-        kernel = ConstantKernel() * RBF(np.ones(inputs))
+        kernel = ConstantKernel(1, (1e-3, 1e8)) * RBF(np.ones(inputs), (0.02, 1e3))
         peer = GaussianProcessRegressor(
-            kernel, normalize_y=True, n_restarts_optimizer=3, random_state=0
+            kernel, normalize_y=True, n_restarts_optimizer=10, random_state=0
         ).fit(x, y)
     ours, theirs = (np.mean((m.predict(between) - function(between)) ** 2) for m in (model, peer))
     return (
@@ -81,7 +81,7 @@ def forecasts():
     if not (folder := reference_folder()):
         return
     table = pd.read_csv(folder / "classic/co2.csv")
-    time, y = table.iloc[:, [0]], table.iloc[:, -1].to_numpy()
+    time, y = table[["decimal_year"]], table.iloc[:, -1].to_numpy()
     season = {"kind": "additive", "family": {"kind": "spline", "period": 1}}
     basis, months = (
         {"kind": "sum", "terms": {"trend": "additive", "season": season}},

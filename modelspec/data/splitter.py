@@ -61,6 +61,11 @@ class Splitter:
     def holdout(self, share: float) -> list[Fold]:
         return self._cut(np.array([1 - share, 1]), max(2, round(1 / share)))
 
+    def origins(self, count: int, horizon: float) -> list[Fold]:
+        """In time order: forecasts from points in the later half, each for a share of the rows."""
+        folds = [replace(fold, high=fold.low + horizon) for fold in self.folds(count)]
+        return folds if self.sample.group is None else self.folds(count)
+
     def _cut(self, edges: Floats, parts: int) -> list[Fold]:
         sample, place = self.sample, self._placing()
         folds = [Fold(place, low, high) for low, high in pairwise(edges)]

@@ -14,7 +14,8 @@ from modelspec.core.progress import progress
 from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Rows
-from modelspec.fitting.evaluation import Holdout, Plan, Suitable
+from modelspec.data.splitter import Splitter
+from modelspec.fitting.evaluation import Holdout, Plan, Split, Suitable
 from modelspec.fitting.intervals import HeldOut, calibrate
 from modelspec.fitting.metrics import Tally, defined, tally
 from modelspec.fitting.posteriors import posterior_of
@@ -25,6 +26,8 @@ from modelspec.model.predictor import Predictor
 from modelspec.model.uncertainty import Uncertainty
 
 PICTURED_ROWS = 2_000
+ORIGINS, HORIZON = 20, 0.2  # forecasts, and the share of the rows that each looks ahead
+CHEAP_FIT = 1e8  # rows times squared terms, of a fit that takes a fraction of a second
 COSTLY_TERMS = 1_000  # a larger model is refitted once for its intervals, and not in folds
 
 
@@ -45,8 +48,7 @@ def assess(
         tested = _test(spec, settled, dataset, model, plan)
         metrics, meaning = _metrics(settled, dataset, final, tested)
         if not final.response.has_classes:
-            # With no evaluation, refits at the settled values still calibrate the intervals.
-            held_out = partial(_held_out, settled, dataset, model, tested)
+            held_out = partial(_held_out, spec, settled, dataset, model, tested)
             model = model.but(noise=calibrate(settled, dataset, model, held_out))
     title = plan.title if plan else None
     assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
@@ -98,14 +100,23 @@ def _test(
 
 
 def _held_out(
-    settled: Specification, dataset: Dataset, final: FittedModel, tested: list[_Tested]
+    spec: Specification,
+    settled: Specification,
+    dataset: Dataset,
+    final: FittedModel,
+    tested: list[_Tested],
 ) -> list[HeldOut]:
-    if not tested:
-        sampled = dataset.but(
-            examples=Examples.of(dataset.examples.sample, settled.seed), test=None
-        )
-        evaluation = Holdout() if final.predictor.expansion.size > COSTLY_TERMS else Suitable()
-        with suppress(ModelspecError):  # too few rows to hold any out
+    """The rows that calibrate the intervals: those tested, or else some from further fits."""
+    sampled = dataset.but(examples=Examples.of(dataset.examples.sample, spec.seed), test=None)
+    rows, size = sampled.examples.sample, final.predictor.expansion.size
+    with suppress(ModelspecError):  # too few rows to hold any out
+        if rows.time is not None and len(rows) * size**2 <= CHEAP_FIT:
+            # One forecast's errors move together, so it takes many to know their size.
+            folds = Splitter(rows, spec.seed).origins(ORIGINS, HORIZON)
+            splits = [Split(*map(sampled.examples.where, (f.trains, f.tests))) for f in folds]
+            tested = _test(spec, settled, sampled, final, Plan("", splits))
+        elif not tested:
+            evaluation = Holdout() if size > COSTLY_TERMS else Suitable()
             tested = _test(settled, settled, sampled, final, evaluation.plan(sampled))
     return [one.held_out for one in tested if one.held_out]
 

@@ -114,6 +114,8 @@ def _dispersion(
         return 1.0, None, f"loss={loss.kind} has no quadratic model, and so no honest variance"
     if spare <= NO_FREEDOM:
         return 1.0, None, "it passes through every row, which leaves nothing to measure the noise"
+    if not loss.is_smooth:
+        return squares / design.observations, spare, None  # fitting does not shrink a sign
     squares = solved.squares if loss.is_squared else squares
     rows = design.sample.whole
     totals = rows.y * solved.posed.scale * (1.0 if rows.exposure is None else rows.exposure)

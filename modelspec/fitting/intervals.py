@@ -35,6 +35,7 @@ SKEW_ROWS = 50  # so many residuals are half believed where they differ from the
 ROWS_FOR_LOCAL_NOISE, ROWS_AN_INPUT = 50, 40  # a size from so many rows is known to about a fifth
 MOST_INPUTS, MOST_LEVELS = 50, 30  # beyond these the size's model would cost more than the fit
 SMALLEST_SIZE = 0.05  # of the typical residual: those near zero would dominate the logarithms
+SCORING_ROUNDS, FAR_SIZE = 4, 4.0  # Gaussian noise exceeds four mean sizes once in 700 rows
 TIED_SHARE, TIED_ROWS = 0.01, 3  # at the target's very end, they show that it can go no further
 
 
@@ -68,7 +69,7 @@ def calibrate(
     schema, sample, loss = dataset.schema, dataset.examples.sample, spec.loss.simplest()
     power, centre = 2 / loss.degree, model.predictor.point(sample.x)
     relative = sample.relative_weights**-power
-    features = np.column_stack([sample.x, centre, np.log(relative / sample.sizes)])
+    features = np.column_stack([sample.x, centre, np.zeros(len(sample))])
     is_category = [variable.levels is not None for variable in schema.inputs] + [False, False]
     noise = Noise(
         low=np.where(is_category, -1e9, np.nan_to_num(np.fmin.reduce(features))),
@@ -132,13 +133,16 @@ def _calibrated(
         )
         variances = variances + horizon * (rates[0] + rates[1] * horizon)
     # One fold's exact fit must not make its rounding errors look huge.
-    ratios = residuals / np.sqrt(variances + 1e-6 * np.median(variances) + 1e-300)
-    typical = statistics.robust_deviation(ratios, rows.repeats)
-    if len(rows) >= ROWS_FOR_LOCAL_NOISE and typical:
-        sizes = np.log(np.abs(ratios) + SMALLEST_SIZE * typical)
-        placed = rows.but(x=noise.features(rows.x, centre, relative))
-        size, left_out = _smoothed(schema, placed, sizes, seed, True)
-        noise, ratios = noise.but(size=size), ratios / np.exp(left_out)
+    deviations = np.sqrt(variances + 1e-6 * np.median(variances) + 1e-300)
+    ratios = residuals / deviations
+    if len(rows) >= ROWS_FOR_LOCAL_NOISE and ratios.any():
+        low, high = noise.low.copy(), noise.high.copy()
+        low[-1], high[-1] = np.log([deviations.min(), deviations.max()])
+        noise = noise.but(low=low, high=high)
+        size, left_out = _local_size(
+            schema, rows.but(x=noise.features(rows.x, centre, deviations)), np.abs(ratios), seed
+        )
+        noise, ratios = noise.but(size=size), ratios / left_out
     count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND)) if noise.drift is None else 1
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)
@@ -189,6 +193,21 @@ def _drift_rates(squares: Floats, variances: Floats, horizon: Floats) -> Floats:
     return rates
 
 
+def _local_size(schema: Schema, rows: Rows, sizes: Floats, seed: int) -> tuple[Predictor, Floats]:
+    """A model of the sizes' logarithm, and each row's size as the others predict it.
+
+    Logarithms of sizes near zero are very noisy. So their fit only starts Fisher's scoring for a
+    scale, in which a far residual has a bounded pull.
+    """
+    typical = statistics.robust_deviation(sizes, rows.repeats)
+    targets = np.log(sizes + SMALLEST_SIZE * typical)
+    for _ in range(SCORING_ROUNDS):
+        size, left_out = _smoothed(schema, rows, targets, seed, True)
+        pulls = np.minimum(sizes / np.exp(left_out), FAR_SIZE)
+        targets = left_out + pulls / pulls.mean() - 1 + np.log(pulls.mean())
+    return size, np.exp(left_out)
+
+
 def _smoothed(
     schema: Schema, rows: Rows, y: Floats, seed: int, of_size: bool
 ) -> tuple[Predictor, Floats]:
@@ -201,7 +220,9 @@ def _smoothed(
     names = [*(names if is_affordable else []), "prediction", *["variance"] * of_size]
     inputs += [Variable(name="prediction"), Variable(name="variance")]
     spec = Specification(
-        basis=Additive(inputs=names, family=Splines(size=10)), loss=L2(), seed=seed
+        basis=Additive(inputs=names, family=Splines(size=10 if names[3:] else 20)),
+        loss=L2(),
+        seed=seed,
     )
     own = Rows(
         np.asfortranarray(rows.x), y, rows.repeats, rows.index, rows.group, rows.time, rows.counts

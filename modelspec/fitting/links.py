@@ -60,7 +60,8 @@ def with_best_link(
         first, second = comparable(
             [_trial(spec, rows, p) for p in (own, _held_out(linked, rows))], rows
         )
-        ratio = f"the link's held-out RMSE is {np.sqrt(second.error / (first.error or np.nan)):.3g} of L2's"
+        share = np.sqrt(second.error / (first.error or np.nan))
+        ratio = f"the link's held-out RMSE is {share:.3g} of L2's"
         if not first.is_tied_with(second):
             winner, why = replace(linked, ranking=straight.ranking), f"took a log link: {ratio}"
         elif is_negative and is_noisy and second.is_tied_with(first):

@@ -125,7 +125,7 @@ class FittedModel:
             raise ConfigError("Intervals need a regression with enough rows to hold some out.")
         if not noise.is_standardised:
             centre, ones = self.predictor.point(x), np.ones(len(x))
-            return *noise.around(x, centre, ones, ones, level), centre
+            return *noise.around(x, centre, ones, level), centre
         forecast = self.uncertainty.forecast(x)
         centre, relative = forecast.centre, noise.relative_variances(x, forecast.centre)
         relative = (
@@ -133,7 +133,7 @@ class FittedModel:
         ) / exposure
         deviations = noise.deviations(x, forecast, relative)
         if len(noise.ratios):
-            return *noise.around(x, centre, relative, deviations, level), centre
+            return *noise.around(x, centre, deviations, level), centre
         margin = self.uncertainty.posterior.critical(level) * deviations
         return centre - margin, centre + margin, centre
 

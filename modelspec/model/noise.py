@@ -29,8 +29,8 @@ class Drift(Record):
 
 class Noise(Record):
     """`size` and `spread` predict logarithms from the inputs and the prediction, each held within
-    `low` and `high`. `spread` gives a row's relative variance where it states none, and `size` sees
-    its logarithm too. A row of `ratios` is sorted, and is for predictions near its entry in
+    `low` and `high`. `spread` gives a row's relative variance where it states none, and `size` also
+    sees the logarithm of the standardising deviation. A row of `ratios` is sorted, and is for predictions near its entry in
     `bands`. With no ratios, the residuals follow Student's t."""
 
     size: Predictor | None = None
@@ -54,10 +54,10 @@ class Noise(Record):
         ones = np.ones(len(x))
         self.deviations(x, Forecast(ones, ones, ones), self.relative_variances(x, ones))
         if len(self.ratios) or not self.is_standardised:
-            self.around(x, ones, ones, ones, 0.5)
+            self.around(x, ones, ones, 0.5)
 
-    def features(self, x: Floats, centre: Floats, relative: Floats) -> Floats:
-        features = np.column_stack([x, centre, np.log(relative)])[:, : len(self.low)]
+    def features(self, x: Floats, centre: Floats, deviations: Floats) -> Floats:
+        features = np.column_stack([x, centre, np.log(deviations + 1e-300)])[:, : len(self.low)]
         return np.asarray(np.clip(features, self.low, self.high))
 
     def relative_variances(self, x: Floats, centre: Floats) -> Floats:
@@ -69,10 +69,10 @@ class Noise(Record):
         return np.sqrt(forecast.noise * relative + forecast.curve + drift)
 
     def around(
-        self, x: Floats, centre: Floats, relative: Floats, deviations: Floats, level: float
+        self, x: Floats, centre: Floats, deviations: Floats, level: float
     ) -> tuple[Floats, Floats]:
         if self.size:
-            deviations = deviations * np.exp(self.size.point(self.features(x, centre, relative)))
+            deviations = deviations * np.exp(self.size.point(self.features(x, centre, deviations)))
         tail, tie = (1 - level) / 2, TIE * self.is_standardised
         below = np.interp(centre, self.bands, [-_upper(-row[::-1], tail) for row in self.ratios])
         above = np.interp(centre, self.bands, [_upper(row, tail) for row in self.ratios])

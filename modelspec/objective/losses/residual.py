@@ -106,7 +106,10 @@ class ResidualLoss(Loss):
             return None
         # ψ′ by a difference, wide enough to see a kink through the noise.
         rarer_side = min(np.mean(r[is_off] > 0), np.mean(r[is_off] < 0))
-        share = min(max(rarer_side, FEWEST_NEAR_ROWS / is_off.sum()), 0.5)
+        # Hall and Sheather's rate: a wider one would flatten the peak of the noise's density.
+        share = min(
+            max(rarer_side, FEWEST_NEAR_ROWS / is_off.sum()), 0.5, 2 * is_off.sum() ** (-1 / 3)
+        )
         step = np.quantile(np.abs(r[is_off]), share)
         curvatures = (self.influence(r + step) - self.influence(r - step)) / (2 * step)
         if not (curvature := float(np.average(curvatures[is_off], weights=w[is_off]))):
