@@ -70,7 +70,7 @@ def test_a_damaged_file_gets_a_clear_error(damage, message, tmp_path):
         ([1, 2, 3], [1, 2], {}, "2 values for the 3 rows"),
         ([1, 2, 3], [np.nan] * 3, {}, "each has no target"),
         ([1, 2, 3], [1, 2, 3], {"weights": [1, -1, 1]}, "row 1: the weight is -1"),
-        ([1, "two", 3], [1, 2, 3], {}, "Row 1.*'two'"),
+        ([1, "two", 3], [1, 2, 3], {}, 'row 1: "two"'),
         ([[1, 2], [3]], [1, 2], {}, "differ in length"),
         ([1, 2, 3], [[1, 2]] * 3, {}, "must be one column"),
         ([1, None, 3], [1, 2, 3], {"missing": "error"}, "row 1.*missing"),

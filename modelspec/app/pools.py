@@ -53,7 +53,9 @@ def pool_in_file(path: Path, dialect: Dialect, wanted: Sequence[str] | None) -> 
         if wanted is not None and match_name(name, wanted) is None:
             reasons[name] = "not a measured input"
         else:
-            _, reason = examine(table, name, bool(match_name(name, dialect.categories or ())))
+            _, reason = examine(
+                table.select([name]), name, bool(match_name(name, dialect.categories or ()))
+            )
             # The measured rows may differ in a column that is constant here.
             reasons[name] = None if wanted is not None and reason == "constant" else reason
     left_out = ", ".join(f'"{name}" ({reason})' for name, reason in reasons.items() if reason)

@@ -1,7 +1,6 @@
 """Which column is what, and how each is read. Every table passes through `dataset_of`."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,9 +18,13 @@ from modelspec.data.scan import Scan
 from modelspec.data.schema import Schema, Variable, columns_of, readings_of
 from modelspec.tables.dialect import Texts
 from modelspec.tables.frames import Frame, match_name
+from modelspec.tables.origin import Origin
 from modelspec.tables.reading import Reading
 from modelspec.tables.relevance import examine, is_index, measured, varied, why_labels
 
+BLANK = ("constant", "empty")
+
+Readings = dict[str, Reading]
 # YAML reads a column named 2020 as a number.
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
 
@@ -58,19 +61,19 @@ class Choices(Measures):
 
 
 def dataset_of(scan: Scan, choices: Choices, needs: Needs) -> Dataset:
-    origin, roles = scan.head.origin, cast(scan.head, choices, needs)
+    origin, roles = scan.head.origin, _cast(scan.head, choices, needs)
     readings, reasons, sample = _learn(scan, roles, needs)
     if choices.inputs is None and not origin.is_array:
-        roles = _informative(roles, reasons, scan.head)
-    roles = roles.map(lambda variable: variable.read_as(readings))
+        roles = _informative(roles, reasons, origin)
     if sample is not None:
-        roles = _with_groups(roles, sample, needs)
+        readings |= _groups(roles, readings, sample, needs)
+    roles = roles.map(lambda variable: variable.read_as(readings))
     if roles.order and roles.order.levels is not None:
         raise ConfigError(f'evaluation.order: "{roles.order.name}" must hold numbers or dates.')
-    # An array comes back for prediction with the columns that it has now, used or not.
-    others = columns_of([roles.schema.target, *roles.measures.values()]) if origin.is_array else []
-    used = columns_of(roles.schema.inputs)
-    columns = [n for n in scan.head.columns if n in used or n not in others] if others else used
+    columns = columns_of(roles.schema.inputs)
+    if origin.is_array:  # it comes back for prediction with the columns it has now, used or not
+        others = set(columns_of([roles.schema.target, *roles.measures.values()])) - set(columns)
+        columns = [name for name in scan.head.columns if name not in others]
     roles = replace(roles, schema=roles.schema.but(columns=columns))
     readings = readings_of(roles.variables)
     origin.note(*(note for name, reading in readings.items() for note in reading.notes(name)))
@@ -79,56 +82,46 @@ def dataset_of(scan: Scan, choices: Choices, needs: Needs) -> Dataset:
     return build(roles, frames, origin, needs.seed, narrow).but(lines=scan.lines)
 
 
-def cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
+def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
     """With no `inputs`, they are the columns that no other role uses. Nothing has a type yet."""
-    origin = head.origin
+    origin, setting = head.origin, head.origin.setting
 
-    def find(text: str, setting: str) -> Variable:
-        return Variable.find(text, head.columns, origin.setting(setting), origin.name)
+    def find(text: str, where: str) -> Variable:
+        return Variable.find(text, head.columns, where, origin.name)
 
     if not choices.target:
         known = ", ".join(filter(None, head.columns))
         raise ConfigError(f"data.target: name the column to predict. {origin.name} has: {known}.")
-    target = find(choices.target, "target")
-    measures = {role: find(text, role) for role, text in choices.measures.items()}
-    groups, order = (
-        Variable.find(text, head.columns, "evaluation", origin.name)
-        if isinstance(text, str)
-        else None
-        for text in (needs.groups, needs.order)
-    )
-    for setting in ("categories", "numbers"):
-        for name in getattr(origin.dialect, setting) or ():
-            find(name, setting)
-    excluded = [find(text, "exclude") for text in choices.exclude or ()]
+    target = find(choices.target, setting("target"))
+    measures = {role: find(text, setting(role)) for role, text in choices.measures.items()}
+    groups = find(needs.groups, "evaluation") if needs.groups else None
+    order = find(needs.order, "evaluation") if isinstance(needs.order, str) else None
+    for key in ("categories", "numbers"):
+        for name in getattr(origin.dialect, key) or ():
+            find(name, setting(key))
+    excluded = [find(text, setting("exclude")) for text in choices.exclude or ()]
     if choices.inputs is None:
-        taken = {*columns_of([target, groups, *measures.values(), *excluded])}
-        index = {name for name in head.columns if is_index(head, name)}
-        origin.note(*["the index is left out"] * bool(index - taken))
-        inputs = [
-            Variable(name=name) for name in head.columns if name not in taken and name not in index
-        ]
+        taken = set(columns_of([target, groups, *measures.values(), *excluded]))
+        free = [name for name in head.columns if name not in taken]
+        inputs = [Variable(name=name) for name in free if not is_index(head, name)]
+        if len(inputs) < len(free):
+            origin.note("the index is left out")
     else:
-        inputs = [v for text in choices.inputs if (v := find(text, "inputs")) not in excluded]
+        inputs = [v for t in choices.inputs if (v := find(t, setting("inputs"))) not in excluded]
     if not inputs:
-        raise ConfigError(f"{origin.setting('inputs')}: no column of {origin.name} is left as one.")
-    names = Counter(variable.name for variable in (*inputs, target))
-    if twice := [name for name, count in names.items() if count > 1]:
-        raise ConfigError(
-            f'{origin.setting("inputs")}: "{twice[0]}" is named twice, or is the target too.'
-        )
+        raise ConfigError(f"{setting('inputs')}: no column of {origin.name} is left as an input.")
+    ((name, uses),) = Counter(variable.name for variable in (*inputs, target)).most_common(1)
+    if uses > 1:
+        raise ConfigError(f'{setting("inputs")}: "{name}" is named twice, or is the target too.')
     schema = Schema(columns=[], inputs=inputs, target=target)
     return Roles(schema, measures, groups, order, bool(needs.order), choices.missing)
 
 
-def _learn(
-    scan: Scan, roles: Roles, needs: Needs
-) -> tuple[dict[str, Reading], dict[str, str], Frame | None]:
+def _learn(scan: Scan, roles: Roles, needs: Needs) -> tuple[Readings, dict[str, str], Frame | None]:
     """Each column's reading, why some can be no input, and the sample that showed it."""
-    head, target = scan.head, roles.schema.target
-    declared = {match_name(name, head.columns) for name in head.origin.dialect.categories or ()}
+    head, target = scan.head.select(names := columns_of(roles.variables)), roles.schema.target
+    declared = {match_name(name, names) for name in head.origin.dialect.categories or ()}
     declared |= {target.name} if needs.classes else set()
-    names = columns_of(roles.variables)
     readings = {n: found for n in names if n not in declared and (found := measured(head, n))}
     if not (doubtful := [name for name in names if name not in readings]):
         return readings, {}, None
@@ -136,14 +129,14 @@ def _learn(
     sample, reasons = scan.picked(wanted, partial(_drawn, SAMPLE_ROWS / max(scan.count, 1))), {}
     for name in doubtful:
         readings[name], reason = examine(sample, name, name in declared)
-        if reason in ("constant", "empty") and len(sample) < scan.count:  # rare values may be there
+        if reason in BLANK and len(sample) < scan.count:  # the sample may have missed rare values
             readings[name], reason = examine(scan.picked([name], varied), name, name in declared)
-            reason = reason if reason in ("constant", "empty") else None
+            reason = reason if reason in BLANK else None
         if reason and (needs.intercept or reason != "constant"):
             reasons[name] = reason
-    if readings.get(target.name, Reading()).kind == "boolean":
+    if not target.formula and readings[target.name].kind == "boolean":
         readings[target.name] = readings[target.name].but(is_category=True)
-    for name in columns_of([variable for variable in roles.variables if variable.formula]):
+    for name in columns_of(variable for variable in roles.variables if variable.formula):
         readings[name] = readings[name].but(start=None)  # in a formula, a date is always years
     return readings, reasons, sample
 
@@ -152,51 +145,45 @@ def _drawn(share: float, block: Frame) -> Mask:
     return lottery(block.index, 0) < share
 
 
-def _informative(roles: Roles, reasons: dict[str, str], head: Frame) -> Roles:
-    """Where nothing else is left, constant columns stay, and give the constant model."""
-    inputs = roles.schema.inputs
-    kept = [v for v in inputs if v.name not in reasons]
-    kept = kept or [v for v in inputs if reasons[v.name] in ("constant", "empty")]
-    left_out = ", ".join(
-        f'"{v.name}" ({reasons[v.name]})' for v in inputs if v.name in reasons and v not in kept
-    )
-    if not kept:
-        advice = f"Name any that you want in {head.origin.setting('inputs')}."
-        raise head.origin.error(f"no column can serve as an input; left out {left_out}. {advice}")
-    head.origin.note(*[f"left out {left_out}"] * bool(left_out))
-    return replace(roles, schema=roles.schema.but(inputs=kept))
+def _informative(roles: Roles, reasons: dict[str, str], origin: Origin) -> Roles:
+    """Where nothing else is left, blank columns stay, and give the constant model."""
+    names = [variable.name for variable in roles.schema.inputs]
+    dropped = {name: reasons[name] for name in names if name in reasons}
+    if len(dropped) == len(names):
+        dropped = {name: reason for name, reason in dropped.items() if reason not in BLANK}
+    if not dropped:
+        return roles
+    left_out = "left out " + ", ".join(f'"{name}" ({reason})' for name, reason in dropped.items())
+    if len(dropped) == len(names):
+        advice = f"Name any that you want in {origin.setting('inputs')}."
+        raise origin.error(f"no column can serve as an input; {left_out}. {advice}")
+    origin.note(left_out)
+    inputs = [variable for variable in roles.schema.inputs if variable.name not in dropped]
+    return replace(roles, schema=roles.schema.but(inputs=inputs))
 
 
-def _with_groups(roles: Roles, sample: Frame, needs: Needs) -> Roles:
-    """Make a category of each input whose whole numbers label groups."""
-    origin, computed = sample.origin, [v for v in roles.variables if v.formula]
-    numbers: Sequence[str] = [
-        *columns_of([*computed, roles.order]),
-        *needs.numbers,
-        *(origin.dialect.numbers or ()),
-    ]
-    target, changed = _outcome(roles, sample), {}
-    for name, reading in readings_of(roles.schema.inputs).items():
-        if (
-            name in sample.columns
-            and not match_name(name, numbers)
-            and (why := why_labels(sample, name, reading, target))
-        ):
-            changed[name] = reading.but(is_category=True)
-            origin.note(
-                f'"{name}" is a category, by {why} ({origin.setting("numbers", [name])} overrules)'
-            )
-    return roles.map(lambda v: v.read_as(changed) if v.name in changed else v) if changed else roles
+def _groups(roles: Roles, readings: Readings, sample: Frame, needs: Needs) -> Readings:
+    """New readings for the inputs whose whole numbers label groups."""
+    origin, found = sample.origin, {}
+    computed = [roles.order, *roles.measures.values(), *(v for v in roles.variables if v.formula)]
+    numbers = [*columns_of(computed), *needs.numbers, *(origin.dialect.numbers or ())]
+    names = [n for n in columns_of(roles.schema.inputs) if n in sample.columns]
+    with suppress(DataError):  # it comes again from the whole table, with the first row at fault
+        target = _outcome(roles.map(lambda variable: variable.read_as(readings)), sample)
+        for name in (name for name in names if not match_name(name, numbers)):
+            if why := why_labels(sample, name, readings[name], target):
+                found[name] = readings[name].but(is_category=True)
+                way_out = origin.setting("numbers", [name])
+                origin.note(f'"{name}" is a category, by {why} ({way_out} overrules)')
+    return found
 
 
 def _outcome(roles: Roles, sample: Frame) -> Floats:
     """The target, with NaN in rows that are not used. Of classes, whether it is the commonest."""
     target = roles.schema.target
-    with suppress(DataError):  # it comes again from the whole table, with the first row at fault
-        frame = sample.read(readings_of([target, *roles.measures.values()]))
-        values = target.values(frame)
-        if target.levels is not None and len(frame):
-            values = values == np.bincount(frame.columns[target.name].codes + 1).argmax() - 1
-        unused = np.any(list(replace(roles, missing="fill").left_out(frame).values()), axis=0)
-        return np.where(unused, np.nan, values)
-    return np.full(len(sample), np.nan)
+    frame = sample.read(readings_of([target, *roles.measures.values()]))
+    values = target.values(frame)
+    if target.levels is not None and len(frame):
+        values = values == np.bincount(frame.columns[target.name].codes + 1).argmax() - 1
+    unused = np.any(list(replace(roles, missing="fill").left_out(frame).values()), axis=0)
+    return np.where(unused, np.nan, values)

@@ -80,7 +80,7 @@ def dates_of_numbers(cells: Cells, values: Floats, reading: Reading) -> Floats:
     if is_own[is_given].all():
         return values
     compact = _parsed(np.char.mod("%08.0f", values), "%Y%m%d")
-    seconds = [(compact - np.datetime64(0, "s")) / np.timedelta64(1, "s")]
+    seconds: list[Floats] = [(compact - np.datetime64(0, "s")) / np.timedelta64(1, "s")]
     seconds += [(values - before) * step for step, before in COUNTS]
     low, high = reading.span or (np.nan, np.nan)
     offsets = np.abs(1970 + np.array(seconds)[:, is_given] / YEAR - (low + high) / 2)

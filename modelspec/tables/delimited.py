@@ -106,7 +106,7 @@ class _Splitter:
 
     def floats(self, path: Path, start: int) -> Frame | None:
         """A short cut for a large file of nothing but plain numbers."""
-        origin, said = self.layout.origin, self.layout.origin.dialect
+        said = self.layout.origin.dialect
         if said.categories or said.lines or said.decimal_mark == "," or None in self.names:
             return None
         types = dict.fromkeys(self.names, pa.float64())

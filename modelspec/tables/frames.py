@@ -9,7 +9,6 @@ import numpy as np
 from modelspec.core.arrays import Integers
 from modelspec.core.errors import DataError
 from modelspec.core.threads import in_threads
-from modelspec.tables.labels import Labels
 from modelspec.tables.objects import array_columns, as_cells, by_position, named_columns, to_arrow
 from modelspec.tables.origin import Origin, Strays, pandas_index
 from modelspec.tables.reading import Reading
@@ -27,7 +26,8 @@ THREADED_CELLS = 200_000  # fewer are read in less time than it takes to hand th
 class Frame:
     """`index` counts the table's rows from 0, and `lines` are the numbers that its user sees.
 
-    The columns are the source's own until the frame `is_read`, and then floats or `Labels`.
+    The columns are the source's own objects. Those that are selected become cells, so an unused
+    one costs nothing. Once the frame `is_read`, they are floats or `Labels`.
     """
 
     columns: Mapping[str, Any]
@@ -41,7 +41,11 @@ class Frame:
 
     def __getitem__(self, chosen: Any) -> "Frame":
         """The rows of a slice or a mask."""
-        columns = {name: _rows(name, column, chosen) for name, column in self.columns.items()}
+        is_mask = not isinstance(chosen, slice)
+        columns = {
+            name: cells.filter(chosen) if is_mask and hasattr(cells, "filter") else cells[chosen]
+            for name, cells in self.columns.items()
+        }
         return replace(self, columns=columns, index=self.index[chosen], lines=self.lines[chosen])
 
     @classmethod
@@ -61,16 +65,15 @@ class Frame:
         return self.origin.place(int(self.lines[row]))
 
     def select(self, names: Iterable[str]) -> "Frame":
-        """These columns under these names, which match in any letter case."""
+        """The cells of these columns under these names, which match in any letter case."""
         found = {name: match_name(name, self.columns) for name in names}
         if absent := [f'"{name}"' for name, own in found.items() if own is None]:
             raise DataError(
                 f"The model needs the column{'s' * (len(absent) > 1)} {', '.join(absent)}, which "
                 f"{self.origin.name} lacks. Its columns are: {', '.join(list(self.columns)[:30])}."
             )
-        return replace(
-            self, columns={name: self.columns[own or name] for name, own in found.items()}
-        )
+        cells = {name: as_cells(self.columns[own or name], name) for name, own in found.items()}
+        return Frame(cells, self.index, self.lines, self.origin)
 
     def verbatim(self) -> "pd.DataFrame":
         """A file's cells as it has them."""
@@ -82,7 +85,7 @@ class Frame:
     def cells(self, name: str) -> "Cells":
         from modelspec.tables.cells import Cells
 
-        return Cells(name, to_arrow(as_cells(self.columns[name], name)), self.lines, self.origin)
+        return Cells(name, to_arrow(self.columns[name]), self.lines, self.origin)
 
     def read(self, readings: Mapping[str, Reading]) -> "Frame":
         """These columns, with their types. One refusal names all that cannot be read."""
@@ -99,15 +102,14 @@ class Frame:
         name, reading = column
         if marks := self.origin.dialect.missing_marks:
             reading = reading.but(missing=(*reading.missing, *marks))
-        values = as_cells(self.columns[name], name)
+        values = self.columns[name]
         is_plain = reading.kind in ("number", "boolean", "unknown") and not reading.is_category
         if is_plain and isinstance(values, np.ndarray):
             return unmarked(values, reading.missing)
-        from modelspec.tables.cells import Cells
         from modelspec.tables.columns import read_column
 
         try:
-            return read_column(Cells(name, to_arrow(values), self.lines, self.origin), reading)
+            return read_column(self.cells(name), reading)
         except Strays as strays:
             return strays
 
@@ -128,21 +130,17 @@ def as_frame(table: Any, names: Sequence[str] | None = None, origin: Origin | No
     if isinstance(table, Frame):
         return table
     origin = origin or Origin("X")
-    given = named_columns(table)
+    given = named_columns(table, names)
     numbered = {name: column for name, column in given or () if type(name) is int}
     if given is None:
         given, origin.is_array = array_columns(table, names, origin.name), True
-    elif set(numbered) == set(range(len(given))):
+    elif set(numbered) == set(range(len(given))) and not "".join(names or "").isdigit():
         in_order = [numbered[number] for number in sorted(numbered)]
-        is_part = names and all(name.isdigit() for name in names)
-        given, origin.is_array = (
-            given if is_part else by_position(in_order, names, origin.name),
-            True,
-        )
+        given, origin.is_array = by_position(in_order, names, origin.name), True
     columns = {str(name): column for name, column in given}
     if len(columns) < len(given):
         raise origin.error("two columns have the same name.")
-    if hasattr(table, "iloc"):
+    if hasattr(table, "iloc") and table.ndim == 2 and not origin.is_array:
         origin.index = [n for n in table.index.names if isinstance(n, str) and n not in columns]
         columns |= {name: table.index.get_level_values(name) for name in origin.index}
     else:
@@ -152,9 +150,3 @@ def as_frame(table: Any, names: Sequence[str] | None = None, origin: Origin | No
         raise origin.error("it needs at least one column, and all of the same length.")
     index = np.arange(lengths.pop())
     return Frame(columns, index, index, origin)
-
-
-def _rows(name: str, column: Any, chosen: Any) -> Any:
-    column = column if isinstance(column, Labels) else as_cells(column, name)
-    is_filter = hasattr(column, "filter") and not isinstance(chosen, slice)
-    return column.filter(chosen) if is_filter else column[chosen]

@@ -20,6 +20,7 @@ from modelspec.tables.spelling import MISSING_VALUES, canonical, count_mentions,
 HEAD_ROWS = 1_000  # longer than the preamble of any instrument
 HEAD_CELLS = 20_000
 RUNS_TRIED = 5
+LONGEST_VALUE = 64
 VALUE = re.compile(f"{QUANTITY.pattern}|{DATE}|{CLOCK}|{DURATION}")
 SURE_UNIT = re.compile(rf"\(.*\)|\[.*\]|{CURRENCY}|%|°[CF]?|[kcmµ]?[gms]|-+")
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average)\s*:?")
@@ -38,7 +39,11 @@ class Row:
     @cached_property
     def values(self) -> set[int]:
         """The places of numbers, dates and times."""
-        return {place for place, cell in self.filled.items() if VALUE.fullmatch(cell)}
+        return {
+            place
+            for place, cell in self.filled.items()
+            if len(cell) < LONGEST_VALUE and VALUE.fullmatch(cell)
+        }
 
 
 def layouts(origin: Origin, rows: Sequence[Row], separator: str = "") -> list["Layout"]:

@@ -52,11 +52,10 @@ def are_numbers(cells: list[str]) -> bool:
     found = {cell: match for cell in set(cells) if (match := QUANTITY.fullmatch(cell))}
     if 2 * sum(cell in found for cell in cells) < len(cells) and 2 * len(found) <= len(set(cells)):
         return False
-    # Codes such as 3A, 3B, 4A, 4B are few and whole, and no letter is usual among them.
+    # Codes such as 3A, 3B, 4A, 4B are few, and no letter is usual among them.
     units = Counter(map(_unit, found.values()))
     is_usual = 2 * units[""] >= len(found) or 2 * max(units.values()) > len(set(cells))
-    are_many = len(found) > FEW_CODES and len(units) <= 3
-    return is_usual or are_many or not all(match["digits"].isdigit() for match in found.values())
+    return is_usual or (len(found) > FEW_CODES and len(units) <= 3)
 
 
 def learn_numbers(text: Cells, reading: Reading) -> Reading:

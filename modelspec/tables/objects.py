@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec.core.errors import DataError
 
 
-def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
+def named_columns(table: Any, names: Sequence[str] | None = None) -> list[tuple[Any, Any]] | None:
     """The names and columns of a table or a series, or None for an array."""
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
         first = next((column for _, column in table.items() if hasattr(column, "iloc")), None)
@@ -21,7 +21,10 @@ def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
         import pyarrow as pa
 
         return list(zip((table := pa.table(table)).column_names, table.columns, strict=True))
-    return [(table.name, table)] if getattr(table, "name", None) not in (None, "") else None
+    if hasattr(table, "iloc") and names and all(name in table.index for name in names):
+        return [(name, [table[name]]) for name in names]  # one row of a DataFrame
+    name = getattr(table, "name", None)
+    return [(name, table)] if name and isinstance(name, str) else None
 
 
 def array_columns(table: Any, names: Sequence[str] | None, what: str) -> list[tuple[Any, Any]]:

@@ -131,3 +131,12 @@ def test_a_holdout_in_time_order_tests_the_last_rows(console, table, order):
     rows = table if order == "true" else table.sort_values(order)
     errors = np.polyval(np.polyfit(rows.R[:32], rows.y[:32], 1), rows.R[32:]) - rows.y[32:]
     assert record["metrics"]["generalization_error"] == pytest.approx(np.mean(errors**2))
+
+
+def test_a_path_implies_a_file_and_the_notes_of_reading_are_told_once(console):
+    Path("t.csv").write_text("x;y\n" + "".join(f"{x}kg;{2 * x + x % 2}\n" for x in range(9)))
+    settings = ["data.path=t.csv", "data.target=y", "basis=linear"]
+    assert console.run(*settings).count('"x" is in kg') == 1
+    assert console.record(*settings)["notes"] == ["separated by semicolons", '"x" is in kg']
+    assert len(console.records("-m", *settings, "loss=l1,l2")) == 2
+    assert "It is a setting of data=file" in console.refusal("data=synthetic", *settings[:1])

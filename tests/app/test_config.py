@@ -91,7 +91,7 @@ def test_every_setting_has_a_docstring():
         ("loss=hubr", 'loss: no option "hubr". Did you mean "huber"?'),
         ("loss=lp loss.p=0.5", "loss.p: got 0.5; it must be greater than or equal to 1."),
         ("+loss.größe=1", "loss.größe: no such setting"),
-        ("data.path=a.csv", "It is a setting of data=file."),
+        ("data.target=y", "It is a setting of data=file."),
         ("data=file", "data.path: this setting needs a value."),
         ("loss=l1,l2", "add -m"),
         ("rank_by=test_rms", 'rank_by: no metric "test_rms". Did you mean "test_rmse"?'),

@@ -116,7 +116,7 @@ def test_no_message_shows_a_password(console, dead_server, form, status):
     ("rows", "message"),
     [
         ("", "no rows"),
-        ("1,2", 'no column can serve as an input; left out "x" (constant)'),
+        ("a,1\nb,2\nc,3", 'no column can serve as an input; left out "x" (identifier)'),
         ("1,2\n2,inf\n3,4", 'line 3, column "y": the value is infinite'),
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 import modelspec
 from modelspec.app.cli import main
 
-PREDICT = ["task=predict", "task.model=model.json", "data=file", "data.path=new.csv"]
+PREDICT = ["task=predict", "task.model=model.json", "data.path=new.csv"]
 NEW = "id,kind,size\n007,b,2.50\n008,c,3\n009,a,99\n010,a,\n"
 
 _random = np.random.default_rng(0)
@@ -160,4 +160,4 @@ def test_a_mistake_is_named_and_leaves_no_file(content, setting, message, capsys
 
 def test_a_table_is_asked_for(capsys):
     assert main(PREDICT[:2]) == 2
-    assert "add data=file" in capsys.readouterr().err
+    assert "add data.path" in capsys.readouterr().err

@@ -165,9 +165,9 @@ def test_memory_does_not_grow_with_one_huge_row_group(tmp_path):
 
 
 def test_a_pass_reads_only_its_columns(plain, monkeypatch):
-    asked, blocks = [], parquet.Piece._blocks
+    asked, blocks = [], parquet.Part._blocks
     monkeypatch.setattr(
-        parquet.Piece, "_blocks", lambda p: asked.append(p.schema.names) or blocks(p)
+        parquet.Part, "_blocks", lambda p: asked.append(p.schema.names) or blocks(p)
     )
     everything(Stream(), plain.but(inputs=("a",)))
     assert asked[1:] == [["y"]] * 4 + [["y", "a"]] * 8

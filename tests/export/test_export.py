@@ -1,6 +1,7 @@
 import ast
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import modelspec
@@ -131,7 +132,7 @@ AWKWARD = [
 def test_names_and_labels_never_become_code(suffix, exported, tmp_path):
     random = np.random.default_rng(0)
     rows = {name: random.uniform(1, 2, 105) for name in AWKWARD}
-    rows["\r*/"] = np.array(AWKWARD * 5, dtype=object)
+    rows["\r*/"] = pd.Categorical(AWKWARD * 5)
     rows["aim */\n"] = random.normal(size=105)
     inputs = [*AWKWARD, "\r*/", "`pow`^1.5"]
     model = modelspec.fit(rows, "aim */\n", inputs=inputs, basis="linear", evaluation="holdout")

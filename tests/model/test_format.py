@@ -11,6 +11,7 @@ import modelspec
 from modelspec.core.registry import options
 from modelspec.data.schema import Schema, Variable
 from modelspec.model.file import SECTIONS
+from modelspec.tables.reading import Reading
 from modelspec.terms.expansion import Expansion
 
 STORED = Path(__file__).parent.parent / "models"
@@ -72,6 +73,7 @@ def test_the_documented_keys_are_those_that_are_written():
     page = (STORED.parent.parent / "docs/model-format.md").read_text("utf-8")
     rows = dict(re.findall(r"^\| (.+?) \| (.*) \|$", page.partition("## Keys")[2], re.M))
     records = SECTIONS | {"schema": Schema, "variable": Variable, "expansion": Expansion}
+    records["reading"] = Reading
     for group in ("response", "term", "factor"):
         records |= {f"{group} `{kind}`": record for kind, record in options(group).items()}
     for name, record in records.items():

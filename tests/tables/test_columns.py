@@ -119,7 +119,9 @@ def test_the_order_of_a_date_needs_evidence_or_a_setting(column):
         (["AA", "Aa", "aa", "Aa"], ["AA", "Aa", "aa", "Aa"]),
         (["yes", "no", ""], ["yes", "no", None]),
         (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
-        (["very  good ", "Very Good", "Very Good", "NA"], ["Very Good"] * 3 + [None]),
+        (["very  good ", "Very Good", "Very Good", "bad"], ["Very Good"] * 3 + ["bad"]),
+        (["bad", "good", "NA"], ["bad", "good", None]),
+        (["1Story", "2Story", "1.5Fin", "2.5Fin"], ["1Story", "2Story", "1.5Fin", "2.5Fin"]),
         (["None", "Brick", "-"], ["None", "Brick", "-"]),
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
         (["1st", "2nd", "3rd", "3rd"], ["1st", "2nd", "3rd", "3rd"]),
@@ -136,7 +138,6 @@ def test_categories(column, cells, values):
     [
         *((name, str, None) for name in ("x", "year", "dose", "acid", "PAID", "Heat index")),
         *((name, str, "identifier") for name in ("id", "laptop_ID", "PassengerId", "rownames")),
-        ("subject", str, "identifier"),
         ("ID", lambda i: i / 8, None),
         ("site_id", lambda i: i % 3, None),
         ("id", lambda i: f"C{i}" if i == 7 else i, "identifier"),

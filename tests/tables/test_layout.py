@@ -115,7 +115,7 @@ def test_a_misspelt_name_does_not_hide_the_header(read):
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: .* this has 3"),
         ("x,y,c\n1,2,a\n3,4,b, c\n5,6,d\n", "line 3: .* this has 4"),
         ("x,y\n1,2,5\n3,4,5\n", "line 1: the header has 2 names"),
-        ("y,cost, net\n1,2\n3,4\n", "line 1: the header has 3 names"),
+        ("y,cost, net\n1.5,2\n3.5,4\n", "line 1: the header has 3 names"),
         ('x,y\n1,2\n3,"a\n5,6\n', "line 3: a quote opens"),
         (bytes(range(256)) * 9, "not text|binary"),
         (bytes(range(64)) * 9, "not text|binary"),

@@ -158,7 +158,7 @@ def test_alices_error_is_that_of_the_weighted_fit():
         ({"candidates": []}, "candidates: there are no rows"),
         ({"candidates": [0, np.nan, 1]}, "row 1.*a candidate needs"),
         ({"candidates": [0.0, 1.0], "test_inputs": [0.5]}, "determines the model"),
-        ({"measured": {"z": [1.0]}}, 'lacks the input "x0"'),
+        ({"measured": {"z": [1.0]}}, 'no column "x0" in measured'),
         ({"measured": ["a"]}, "numbers in candidates, but labels in measured"),
         ({"y": [1.0]}, "measured"),
         ({"basis": "auto"}, "from the targets"),

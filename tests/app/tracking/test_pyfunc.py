@@ -62,4 +62,4 @@ def test_mlflow_serves_the_model(logged, mlflow_serving, tmp_path):
         http.request("POST", "/invocations", lacking, {"Content-Type": "application/json"})
         refusal = http.getresponse()
         assert refusal.status == 400
-        assert 'needs a column "age"' in json.load(refusal)["message"]
+        assert 'needs the column "age"' in json.load(refusal)["message"]
