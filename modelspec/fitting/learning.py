@@ -107,9 +107,12 @@ def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learn
     learned = cast(Basis, spec.basis).learn(training.on(spec.basis.inputs))
     used = {column for term in learned.terms for column in term.columns}
     terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
+    # In a basis with no penalty of its own, a shrunk offset would pull on the slopes.
+    is_shrunk = any(term.roughness() for term in learned.terms)
     for axis in training.axes:
         if training.extent.missing[axis.column] and axis.column in used:
-            terms.append(Gap(label=f"{axis.name}[missing]", columns=[axis.column]))
+            label = f"{axis.name}[missing]"
+            terms.append(Gap(label=label, columns=[axis.column], is_shrunk=is_shrunk))
     expansion = Expansion(terms=terms, fill=fill)
     if not expansion.size:
         raise ConfigError("basis: it has no term on these inputs, and intercept=false.")

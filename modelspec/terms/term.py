@@ -141,6 +141,8 @@ class Intercept(Term, kind="intercept"):
 class Gap(Term, kind="gap"):
     """An offset for the rows in which one input is missing."""
 
+    is_shrunk: bool = True
+
     sees_gaps = True
 
     @property
@@ -161,7 +163,8 @@ class Gap(Term, kind="gap"):
         return call("missing", inputs[self.columns[0]].name, float(alpha[0]), 0.0)
 
     def roughness(self) -> list[Roughness]:
-        return [Roughness(self.label, np.ones(1), self.label, only_when_tuned=True)]
+        part = Roughness(self.label, np.ones(1), self.label, only_when_tuned=True)
+        return [part] if self.is_shrunk else []
 
     def derivative_signs(self, column: int, order: int) -> Floats:
         return np.zeros((0, 1))
