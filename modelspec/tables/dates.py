@@ -66,8 +66,8 @@ def read_dates(cells: Cells, reading: Reading) -> Floats:
     if reading.zone is None and zone not in (None, "UTC"):
         raise cells.error(is_zoned, "has a time zone, and the training dates had none. Remove it.")
     if reading.zone and (is_local := is_given & ~is_zoned).any():
-        local = pd.DatetimeIndex(moments[is_local]).tz_localize(reading.zone, "NaT", "NaT")
-        moments[is_local] = local.tz_convert(None)
+        local = pd.DatetimeIndex(moments).tz_localize(reading.zone, "NaT", "NaT")
+        moments = np.where(is_local, local.tz_convert(None), moments)
         if (is_open := np.isnat(moments) & is_given).any():
             raise cells.error(is_open, "falls where the clocks change. Give its offset from UTC.")
     return _as_numbers(moments, reading)

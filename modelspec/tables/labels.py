@@ -53,9 +53,9 @@ def meaning(label: Label) -> Label:
     """The number or the truth that a label spells, or else the key that its spellings share."""
     if isinstance(label, str):
         text = canonical(label).removesuffix(" 00:00:00")
-        if not re.fullmatch(r"[-+]?\d{1,100}(\.\d*)?", text):
+        if not (found := re.fullmatch(r"([-+]?\d{1,100})(\.\d*|,00?)?", text)):
             return TRUTHS.get(text, text)
-        label = float(text) if "." in text else int(text)
+        label = float(text) if "." in text else int(found[1])
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 

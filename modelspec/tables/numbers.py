@@ -59,9 +59,9 @@ def are_numbers(cells: list[str]) -> bool:
 
 
 def learn_numbers(text: Cells, reading: Reading) -> Reading:
-    origin, has_points = text.origin, matches(text.values, ".*[.].*").any()
-    if not ("," in origin.decimals or reading.decimal) and cast(text.values, pa.float64()):
-        return reading.but(decimal="." if has_points else None)
+    origin = text.origin
+    if not ("," in origin.decimals or _settled(text, reading)) and cast(text.values, pa.float64()):
+        return reading.but(decimal="." if "." in "".join(text.sample) else None)
     reading = reading.but(unit=_usual_unit(text))
     bare = _without_unit(text, reading.unit)
     if (decimal := _decimal_mark(text, bare, reading)) is None:

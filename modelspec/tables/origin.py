@@ -38,7 +38,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
 
     def note(self, *phrases: str) -> None:
-        self.notes += [phrase for phrase in phrases if phrase not in self.notes]
+        self.notes += [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.notes]
 
     def note_skipped(self, lines: Sequence[int], what: str) -> None:
         if len(lines) == 1:

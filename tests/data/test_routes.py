@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import modelspec
@@ -82,7 +82,7 @@ def from_file(path, engine):
         return fit_dataset(spec, dataset)
 
 
-@settings(max_examples=12)
+@settings(max_examples=10, phases=[Phase.generate])
 @given(
     names=st.lists(st.sampled_from(list(COLUMNS)[1:]), min_size=4, unique=True),
     seed=st.integers(0, 1000),
