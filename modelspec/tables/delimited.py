@@ -109,6 +109,8 @@ class _Splitter:
         said = self.layout.origin.dialect
         if said.categories or said.lines or said.decimal_mark == "," or None in self.names:
             return None
+        if any(re.match(r"0\d", cell) for row in self.layout.run for cell in row.cells):
+            return None  # codes, whose zeros count
         types = dict.fromkeys(self.names, pa.float64())
         with suppress(pa.ArrowInvalid), pa.OSFile(str(path)) as file:
             table = arrow_csv.read_csv(
@@ -168,7 +170,9 @@ class _Splitter:
             row = next(iter(_split([(0, line)], separator)), Row(0, [line]))
             is_remark = line.startswith("#") and not row.values
             # After a word, more words may be the rest of a label that holds the separator.
-            is_whole = max(row.filled, default=0) < count or max(row.values, default=0) == count - 1
+            is_whole = max(row.filled, default=0) < count or (
+                count - 1 in self.layout.value_columns and max(row.values, default=0) < count
+            )
             if row.filled and not is_remark and not (len(row.cells) > self.width and is_whole):
                 misfits[index] = len(row.cells)
             cells.append((row.cells * (not is_remark) + [""] * count)[:count])
@@ -194,7 +198,10 @@ def _squeeze(text: str, separator: str) -> str:
 def _split(lines: Iterable[tuple[int, str]], separator: str) -> list[Row]:
     """A few numbered lines, as rows of any length."""
     found = [(number, line, COMMENT.match(line)) for number, line in lines]
-    texts = ((c[1] or "").replace('"', "") if c else line for _, line, c in found)
+    texts = [c[1] or "" if c else line for _, line, c in found]
+    for place, (_, line, comment) in enumerate(found):
+        if line.count('"') % 2 and (comment or separator == " "):  # in prose, it opens no cell
+            texts[place] = texts[place].replace('"', "")
     reader = csv.reader((_squeeze(text, separator) for text in texts), delimiter=separator)
     rows, read = [], 0
     with suppress(csv.Error):  # a cell of 128 kB means a wrong separator or an open quote

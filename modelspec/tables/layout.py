@@ -76,7 +76,7 @@ class Layout:
         """How much this looks like the table that the user means. Higher is better."""
         values, header = sum(len(row.values) for row in self.run), self.header
         mentions = count_mentions(self.origin.mentions, header.cells if header else [])
-        is_named = bool(header and self._names(header) and values)
+        is_named = bool(header and self._names(header) and values and not self._is_numbered)
         return mentions, is_named, len(self.run[0].cells) > 1, values
 
     @cached_property
@@ -118,7 +118,7 @@ class Layout:
         last = max(*taken, origin.dialect.first_line - 1)
         if not (body := [row for row in self.rows if row.line > last and not row.is_comment]):
             raise origin.error("the table has column names but no rows.")
-        cells = (row.filled[j] for row in body for j in row.values & self._value_columns)
+        cells = (row.filled[j] for row in body for j in row.values & self.value_columns)
         origin.decimals = proven_decimals(cells)
         if any(row.values and len(row.cells) == len(top.cells) < width for row in body):
             width = len(top.cells)  # the longer rows end in separators or remarks
@@ -127,24 +127,30 @@ class Layout:
     def end(self, last_rows: Iterable[Row], width: int) -> int | None:
         """The last line of data, if notes or totals follow it. The rows come from the end up."""
         footer: list[int] = []
+        sure = 0  # how many of those lines are surely no data
         for row in (row for row in last_rows if row.filled and not row.is_comment):
+            if footer and footer[-1] > row.line + 1:
+                sure = len(footer)  # an empty line sets them apart
             place, label = next(iter(row.filled.items()))
+            is_misplaced = place in self.value_columns
             is_new = not any(label in r.cells for r in self.data if r.line < row.line)
-            is_misplaced = place in self._value_columns
             if len(row.cells) != width:
-                is_note = is_misplaced or 2 * len(row.values) < len(row.cells)
+                is_note = is_misplaced or not row.values & self.value_columns
             else:
-                is_alone = len(row.filled) == 1 < width and " " in label
-                is_note = bool(TOTAL.fullmatch(label) or is_alone) and is_new
+                is_note = bool(TOTAL.fullmatch(label)) or (
+                    len(row.filled) == 1 < width and " " in label
+                )
                 is_note &= is_misplaced or not self.origin.keeps_rows
-            if not (is_note and self._is_word(label) and row.line > self.run[0].line):
+            is_suspect = (is_note or is_misplaced) and is_new and self._is_word(label)
+            if not is_suspect or row.line <= self.run[0].line:
                 break
             footer.append(row.line)
-        self.origin.note_skipped(footer, "totals or notes")
-        return row.line if footer else None
+            sure = len(footer) if is_note else sure
+        self.origin.note_skipped(footer[:sure], "totals or notes")
+        return [*footer, row.line][sure] if sure else None
 
     @cached_property
-    def _value_columns(self) -> set[int]:
+    def value_columns(self) -> set[int]:
         """The columns that hold mostly values. The run's first row may be the header."""
         rows, votes = self.run[len(self.run) > 1 :], Counter[int]()
         for row in rows:
@@ -164,7 +170,7 @@ class Layout:
         """How much a row looks like the header. Titles and names of groups leave cells empty."""
         names = self._names(row)[: len(self.run[0].cells)]
         words = set(filter(self._is_word, names))
-        holds_names = bool(self._words(names) if self._value_columns else names)
+        holds_names = bool(self._words(names) if self.value_columns else names)
         is_title = len(row.filled) == 1 and len(self.run[0].filled) > 2
         # A comment is the header only just above the rows, and unless the user expects none.
         is_remark = row.is_comment and (self._is_numbered or row.line < self.run[0].line - 1)
@@ -176,21 +182,24 @@ class Layout:
 
     def _names(self, row: Row) -> list[str]:
         """The row's cell for each column, or none if it cannot be the run's header."""
-        cells, lacking = row.cells, len(self.run[0].cells) - len(row.cells)
-        if lacking == -1 and self.separator == " " and cells[0].endswith(":"):
-            return cells[1:]
+        cells = row.cells
+        if self.separator == " " and len(cells) > len(self.run[0].cells):
+            # A tag such as "Data:" names no column, and a unit in brackets belongs to its name.
+            cells = re.split(r"\0(?![(\[])", re.sub(r"^(\W+|\w+:)\0", "", "\0".join(cells)))
+            cells = [cell.replace("\0", " ") for cell in cells]
+        lacking = len(self.run[0].cells) - len(cells)
         if lacking <= 0:  # spare names have empty columns, unless a name holds the separator
             is_split = self.separator == " " or any(cell.startswith(" ") for cell in cells)
-            return [] if is_split and max(row.filled, default=0) >= len(cells) + lacking else cells
+            return [] if is_split and any(map(tidy, cells[len(cells) + lacking :])) else cells
         if all(max(other.filled) < len(cells) for other in self.run):
             return cells + [""] * lacking
-        if max(self._value_columns, default=0) < len(cells) > 1 and any(
+        if max(self.value_columns, default=0) < len(cells) > 1 and any(
             other.values and len(other.cells) == len(cells) for other in self.data
         ):
             return cells  # the longer rows end in remarks
         # Row names have no cell in the header, but an unquoted decimal comma looks the same.
         first = [other.cells[0] for other in self.run]
-        are_names = "".join(first).isdigit() or 0 not in self._value_columns
+        are_names = "".join(first).isdigit() or 0 not in self.value_columns
         is_split = self.separator == "," and "".join(self.run[0].cells[-2:]).isdigit()
         is_corner = lacking == 1 < len(cells) and len(set(first)) == len(first) and are_names
         return ["", *cells] if is_corner and not is_split and row is self.data[0] else []
@@ -198,10 +207,16 @@ class Layout:
     def _units(self, header: Row) -> list[int]:
         """The lines of words under the header. One bare word among numbers is a stray instead."""
         lines = []
-        for row in (row for row in self.data if row.line > header.line and self._value_columns):
+        for row in (row for row in self.data if row.line > header.line and self.value_columns):
             words = self._words(row.cells)
             are_units = len(words) > 1 or any(map(SURE_UNIT.fullmatch, words))
-            if row.values or not are_units or any(words[0] in r.cells for r in self.run):
+            recurs = any(
+                cell in r.cells
+                for r in self.run
+                for cell in row.filled.values()
+                if self._is_word(cell)
+            )
+            if row.values or not are_units or recurs:
                 break
             lines.append(row.line)
         return lines
@@ -212,7 +227,7 @@ class Layout:
         for place, name in enumerate(map(tidy, header)):
             if not name:
                 cells = [row.filled[place] for row in body if place in row.filled]
-                is_index = not place and (0 not in self._value_columns or "".join(cells).isdigit())
+                is_index = not place and (0 not in self.value_columns or "".join(cells).isdigit())
                 if not cells or is_index:
                     names[name if cells else place] = None
                     continue
@@ -226,7 +241,7 @@ class Layout:
         return [name if isinstance(name, str) else None for name in names]
 
     def _is_like_the_run(self, row: Row) -> bool:
-        return len(row.cells) == len(self.run[0].cells) and bool(row.values & self._value_columns)
+        return len(row.cells) == len(self.run[0].cells) and bool(row.values & self.value_columns)
 
     def _is_word(self, cell: str) -> bool:
         marks = MISSING_VALUES.union(map(canonical, self.origin.dialect.missing_marks or ()))
@@ -234,5 +249,5 @@ class Layout:
 
     def _words(self, cells: list[str]) -> list[str]:
         """The words that stand where the run has values."""
-        placed = (cell for place, cell in enumerate(cells) if place in self._value_columns)
+        placed = (cell for place, cell in enumerate(cells) if place in self.value_columns)
         return [cell.strip() for cell in placed if self._is_word(cell)]

@@ -14,6 +14,7 @@ from modelspec.tables.cells import Cells, cast, matches
 from modelspec.tables.reading import Reading
 
 GAPS = " \u00a0\u202f\u2009"
+FLAGS = "*#†"  # after a number, they point to a footnote
 MINUS, SIGN = "[-−–]", "[-+−–]"
 CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|EUR|USD|GBP|CHF|Rs\.?"
 UNIT = r"[%‰\"℃℉]|°[CF]?|(?!(?:st|nd|rd|th)$)[^\W\d_]+(?:/[^\W\d_]+)?(?:(?<=[ms])[23])?\.?"
@@ -34,7 +35,7 @@ DIGITS = {mark: _digits(mark) for mark in ".,"}
 SIGNED = {m: rf"{SIGN}? ?{d}|{d}{MINUS}|\( ?{d} ?\)" for m, d in DIGITS.items()}
 QUANTITY = re.compile(
     rf"\(?{SIGN}?(?P<before>{CURRENCY})?[{GAPS}]?\(?{SIGN}?(?P<digits>{DIGITS['.']}|{DIGITS[',']})"
-    rf"{MINUS}?[{GAPS}]?(?P<after>{CURRENCY}|{UNIT})?\)?"
+    rf"{MINUS}?[{GAPS}]?(?P<after>{CURRENCY}|{UNIT})?\)?[{FLAGS}]*"
 )
 
 
@@ -109,7 +110,8 @@ def _usual_unit(text: Cells) -> str:
 
 
 def _without_unit(text: Cells, unit: str) -> Any:
-    return pc.utf8_trim(pc.replace_substring(text.values, unit, ""), GAPS) if unit else text.values
+    bare = pc.replace_substring(text.values, unit, "") if unit else text.values
+    return pc.utf8_trim(pc.utf8_rtrim(bare, FLAGS), GAPS)
 
 
 def _settled(text: Cells, reading: Reading) -> str | None:

@@ -79,8 +79,14 @@ def to_arrow(values: Any) -> Any:
     import pyarrow as pa
 
     if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
-        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array(values)
-    with suppress(pa.ArrowException, OverflowError, TypeError):
+        cells = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array(values)
+        if "string_view" not in str(
+            cells.type
+        ):  # which Polars gives, and few of Arrow's kernels take
+            return cells
+        is_coded = pa.types.is_dictionary(cells.type)
+        return cells.cast(pa.dictionary("int32", "string") if is_coded else pa.string())
+    with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
         kind = getattr(cells.type, "value_type", cells.type)
         # Among dates, Arrow would drop the time of a datetime.
@@ -90,7 +96,10 @@ def to_arrow(values: Any) -> Any:
     import pandas as pd
 
     # Mixed or unusual objects are read as a text file would have them.
-    text = pa.chunked_array([[None if pd.isna(v) is True else str(v) for v in values]], "string")
+    text = pa.chunked_array(
+        [[None if pd.isna(v) is True else str(v).encode(errors="replace") for v in values]],
+        "string",
+    )
     return text.dictionary_encode() if str(values.dtype) == "category" else text
 
 

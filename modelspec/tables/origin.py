@@ -93,9 +93,13 @@ class Strays(DataError):
     def summed_up(cls, found: dict[str, "Strays"], origin: Origin) -> DataError:
         (name, first), *_ = found.items()
         marks = list(dict.fromkeys(mark for strays in found.values() for mark in strays.marks))
-        others = ", ".join(f'"{mark[:60]}"' for mark in marks[1 : cls.MOST_LISTED])
+        are_few = len(marks) <= cls.MOST_LISTED
+        others = ", ".join(f'"{mark[:60]}"' for mark in marks[1 : None if are_few else 3])
         where = ", ".join(f'"{column}"' for column in found)
-        message = f"{first}. " + f"Nor can {others} be read, in {where}. " * bool(others)
+        message = (
+            f"{first}. "
+            + f"Nor are {others}{'' if are_few else ', …'} read, in {where}. " * bool(others)
+        )
         if name in marks:
             return DataError(f"{message}If a second table starts there, set data.lines.")
         as_missing = origin.setting(
@@ -103,6 +107,6 @@ class Strays(DataError):
         )
         return DataError(
             f"{message}Correct it, "
-            + f"call it missing with {as_missing}, " * (len(marks) <= cls.MOST_LISTED)
+            + f"call it missing with {as_missing}, " * are_few
             + f"or fit it as categories with {origin.setting('categories', list(found))}."
         )

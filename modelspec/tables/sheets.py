@@ -60,6 +60,10 @@ def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
             require_memory(MEMORY_PER_BYTE * size, *advice)
             styles = "xl/styles.xml" in archive.namelist() and archive.read("xl/styles.xml")
             has_percents = bool(styles and PERCENT_FORMAT.search(styles))
+            if "content.xml" in archive.namelist() and b'type="percentage"' in archive.read(
+                "content.xml"
+            ):
+                raise origin.error("percent cells are read from xlsx alone. Save it as that.")
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in _candidates(origin, book):
             can_merge = path.suffix.lower() != ".ods"

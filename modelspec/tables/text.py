@@ -82,9 +82,9 @@ def held(pieces: Iterable[Piece], path: Path, origin: Origin, width: int) -> lis
     for piece in pieces:
         size += len(piece.text)
         origin.check_unpacked(size * is_packed)
-        if piece.last > MAX_LINES:
-            raise origin.error(f"the limit is {MAX_LINES:,} lines. {TO_PARQUET.format(path)}")
         whole = 1 if is_packed or origin.dialect.lines else path.stat().st_size / size
+        if whole * piece.last > MAX_LINES:
+            raise origin.error(f"the limit is {MAX_LINES:,} lines. {TO_PARQUET.format(path)}")
         need = MEMORY_PER_CHARACTER * size + MEMORY_PER_CELL * (width + 2) * piece.last
         require_memory(whole * need - size, f"Reading {path.name}", TO_PARQUET.format(path))
         kept.append(piece)
@@ -108,7 +108,8 @@ def _encoding(sample: bytes, origin: Origin) -> str:
     readings = from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=10.0)
     possible = {name for reading in readings for name in reading.could_be_from_charset}
     encoding = next((name for name in ENCODINGS if name in possible), None)
-    is_binary = encoding != "utf_16" and len(re.findall(b"[\0-\x08]", sample[:4096])) > 20
+    start = sample[:4096]
+    is_binary = encoding != "utf_16" and 20 * len(re.findall(b"[\0-\x08]", start)) > len(start) + 20
     if sample and (is_binary or not encoding):
         raise origin.error(
             f"this is not text in {', '.join(ENCODINGS.values())}. Give a CSV, xlsx or Parquet "

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
-from pytest import approx
 
 import modelspec
 from modelspec import DataError, Regressor
@@ -34,8 +34,8 @@ def predicted(model, folder, content, *settings, name="new.csv"):
 
 def test_masked_values_are_missing():
     hidden = np.ma.masked_equal(np.where(X % 7 == 3, -9999, X).astype(int), -9999)
-    assert line(X, 1 + 2 * hidden).coefficients == approx({"intercept": 1, "x0": 2})
-    assert line(hidden, 1 + 2 * X).coefficients["x0"] == approx(2)
+    assert line(X, 1 + 2 * hidden).coefficients == pytest.approx({"intercept": 1, "x0": 2})
+    assert line(hidden, 1 + 2 * X).coefficients["x0"] == pytest.approx(2)
     assert Regressor("linear").fit(hidden[:, None], 1 + 2 * X).model_.account.filled == {"x0": 3}
     assert line(X, X).warnings(hidden)[3] == "x0 is missing"
 
@@ -43,14 +43,14 @@ def test_masked_values_are_missing():
 def test_series_are_aligned_or_refused():
     table, y = pd.DataFrame({"x": X}), pd.Series(1 + 2 * X, name="y")[::-1]
     for model in (line(table, y), line(table[5:], y), line({"x": table.x, "y": y}, "y")):
-        assert model.coefficients["x"] == approx(2)
+        assert model.coefficients["x"] == pytest.approx(2)
     assert line(table, X, weights=(y < 10) * 1.0).account.high == [4]
     with pytest.raises(DataError, match="y: its index does not match"):
         line(table, y.set_axis(range(100, 120)))
     with pytest.raises(DataError, match="another order"):
         Regressor("linear").fit(table, y)
     shuffled = table[::-1]
-    assert Regressor("linear").fit(shuffled, y).predict(table) == approx(1 + 2 * X)
+    assert Regressor("linear").fit(shuffled, y).predict(table) == pytest.approx(1 + 2 * X)
 
 
 def test_a_target_with_gaps_that_is_also_a_column_is_no_input():
@@ -62,19 +62,20 @@ def test_a_target_with_gaps_that_is_also_a_column_is_no_input():
 def test_names_of_any_type_are_matched(names):
     table = pd.DataFrame(dict(zip(names, (X, X**2), strict=True)))
     model = line(table, 2 * X)
-    assert model.predict(table[names[::-1]]) == approx(2 * X, abs=1e-9)
+    assert model.predict(table[names[::-1]]) == pytest.approx(2 * X, abs=1e-9)
 
 
 def test_one_row_of_a_table_is_matched_by_name():
     table = pd.DataFrame({"a": X, "b": X**2})
-    assert line(table, 2 * X).predict(table[["b", "a"]].iloc[3]) == approx([6])
+    assert line(table, 2 * X).predict(table[["b", "a"]].iloc[3]) == pytest.approx([6])
 
 
-def test_digits_in_a_dictionary_are_labels():
+@pytest.mark.parametrize("convert", [pa.table, pl.from_arrow, pa.Table.to_pandas])
+def test_digits_in_a_dictionary_are_labels(convert):
     codes = pa.array(["02134", "10001", "NA"] * 4).dictionary_encode()
-    model = line(pa.table({"area": codes}), [1, 5, 2] * 4)
+    model = line(convert(pa.table({"area": codes})), [1, 5, 2] * 4)
     assert model.schema.inputs[0].levels == ["02134", "10001", "NA"]
-    assert model.predict({"area": [2134, 10001.0]}) == approx([1, 5])
+    assert model.predict({"area": [2134, 10001.0]}) == pytest.approx([1, 5])
 
 
 def test_text_classes_stay_text():
@@ -85,15 +86,15 @@ def test_text_classes_stay_text():
 def test_fine_timestamps_stay_sharp(step, tmp_path):
     table = pd.DataFrame({"at": pd.date_range("2024-03-01 00:00:01", periods=20, freq=step)})
     model = line(table, X)
-    assert model.predict(table) == approx(X, abs=1e-6)
-    assert predicted(model, tmp_path, table.to_csv()) == approx(X, abs=1e-6)
+    assert model.predict(table) == pytest.approx(X, abs=1e-6)
+    assert predicted(model, tmp_path, table.to_csv()) == pytest.approx(X, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     "day", [1578700800, 1578700800_000, 1578700800 * 10**9, "20200111", 43841, 2020 + 10 / 366]
 )
 def test_a_number_that_names_one_date_is_converted(day):
-    assert line(DAYS, np.arange(60.0)).predict({"day": [day, None]})[0] == approx(10)
+    assert line(DAYS, np.arange(60.0)).predict({"day": [day, None]})[0] == pytest.approx(10)
 
 
 @pytest.mark.parametrize(("first", "number"), [("2020", 10), ("2020", 1e10), ("1970", 864_000_00)])
@@ -108,16 +109,16 @@ def test_time_zones_are_kept():
     hours = (local - local.iloc[0]).to_numpy() / np.timedelta64(1, "h")
     model = line({"at": local}, hours)
     for same in (local.dt.tz_convert("Asia/Tokyo"), local.dt.tz_localize(None), local.astype(str)):
-        assert model.predict({"at": same}) == approx(hours, abs=1e-6)
+        assert model.predict({"at": same}) == pytest.approx(hours, abs=1e-6)
     with pytest.raises(DataError, match="has a time zone"):
         line({"at": local.dt.tz_localize(None)}, hours).predict({"at": local})
 
 
 def test_a_duration_is_hours():
     model = line({"wait": pd.to_timedelta(X, "h")}, 3 * X)
-    assert model.coefficients["wait"] == approx(3)
+    assert model.coefficients["wait"] == pytest.approx(3)
     for wait in (1.5, "1:30", "90 min", np.timedelta64(90, "m")):
-        assert model.predict({"wait": [wait]}) == approx([4.5])
+        assert model.predict({"wait": [wait]}) == pytest.approx([4.5])
     with pytest.raises(DataError, match="no unit"):
         model.predict({"wait": [5_400_000]})
     with pytest.raises(DataError, match="holds durations"):
@@ -126,10 +127,10 @@ def test_a_duration_is_hours():
 
 def test_units_must_be_those_of_the_fit():
     model = line({"mass": [f"{x:g} kg" for x in X]}, X)
-    assert model.predict({"mass": ["3kg"]}) == model.predict({"mass": [3]}) == approx([3])
+    assert model.predict({"mass": ["3kg"]}) == model.predict({"mass": [3]}) == pytest.approx([3])
     with pytest.raises(DataError, match="is not a number in kg"):
         model.predict({"mass": ["300 g"]})
-    assert line({"share": X}, X).predict({"share": ["12%"]}) == approx([12])
+    assert line({"share": X}, X).predict({"share": ["12%"]}) == pytest.approx([12])
     with pytest.raises(DataError, match="fractions of 1"):
         line({"share": X / 20}, X).predict({"share": ["12%"]})
 
@@ -147,7 +148,7 @@ def test_a_format_1_model_refuses_what_it_did_not_record(tmp_path, capsys):
     assert predicted(model, tmp_path, None, name="new.xlsx") is None
     assert "format 1" in capsys.readouterr().err
     twelve = model.predict({"a": [12], "b": [1], "c": ["p"]})
-    assert predicted(model, tmp_path, "a,b,c\n12%,1,p\n") == approx(twelve)
+    assert predicted(model, tmp_path, "a,b,c\n12%,1,p\n") == pytest.approx(twelve)
 
 
 def test_settings_and_what_the_training_rows_proved_are_remembered(tmp_path):
@@ -162,7 +163,7 @@ def test_settings_and_what_the_training_rows_proved_are_remembered(tmp_path):
     assert model.warnings(typed)[0] == "depth is missing"
     for mark in (-999, "lost"):
         content = f"n,day,area,depth\n1.200,03/02/2024,NA,{mark}\n"
-        assert predicted(model, tmp_path, content) == approx(model.predict(typed))
+        assert predicted(model, tmp_path, content) == pytest.approx(model.predict(typed))
 
 
 def test_all_the_missing_marks_are_named_at_once():
@@ -193,7 +194,7 @@ def test_a_column_in_a_role_is_no_default_input():
 
 def test_a_constant_column_stays_where_it_is_the_intercept():
     model = line({"one": np.ones(20), "x": X}, 3 + X, intercept=False)
-    assert model.coefficients == approx({"one": 3, "x": 1})
+    assert model.coefficients == pytest.approx({"one": 3, "x": 1})
 
 
 def test_the_notes_of_reading_are_saved_with_the_model(tmp_path):

@@ -1,5 +1,6 @@
 """One table gives one model, and one model one prediction, by every route."""
 
+import json
 from datetime import timedelta
 
 import numpy as np
@@ -103,9 +104,8 @@ def test_every_route_gives_one_model_and_one_prediction(tmp_path_factory, names,
 
     models[saved].save(path := folder / "model.json")
     served = _load_pyfunc(str(path))
-    table.to_json(folder / "request.json", orient="records", date_format="iso")
     answers = [modelspec.load(path).predict(one) for one in objects_of(table[table.columns[::-1]])]
-    answers.append(served.predict(pd.read_json(folder / "request.json", convert_dates=False)))
+    answers.append(served.predict(json.loads(table.to_json(orient="records", date_format="iso"))))
     answers.append(served.predict(pd.read_csv(files[0], keep_default_na=False, na_values=[""])))
     for file in files:
         output = folder / "out.parquet"

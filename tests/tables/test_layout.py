@@ -27,6 +27,8 @@ FORMS = {
     "pandas index": (",x,y\n0,1,2.5\n1,3,4.5\n", [2, 3]),
     "pandas index saved twice": (",Unnamed: 0,x,y\n0,0,1,2.5\n1,1,3,4.5\n", [2, 3]),
     "two rows of units": ("x,y\nm,kg\nSmp,Avg\n1,2.5\n3,4.5\n", [4, 5]),
+    "a summary below": ("x,y\n1,2.5\n3,4.5\n\nMax,4.5\n", [2, 3]),
+    "a quote in prose": ('A high "gain\n% x y\n1 2.5*\n3 4.5# late\n', [3, 4]),
     "ruled": ("x    y\n---- ----\n1  2.5\n3  4.5\n", [3, 4]),
     "tagged header": ("Line:  y = a + b * x\na  1.0  0.1\n\nData:  x  y\n1 2.5\n3 4.5\n", [5, 6]),
     "a remark in the last row": ("x y\n1 2.5\n3 4.5 not checked\n", [2, 3]),
@@ -74,6 +76,15 @@ def test_names_that_are_numbers_need_a_mention_or_the_setting(read):
     assert len(read("a,b\nc,d\n", header=False).lines) == 2
 
 
+def test_a_unit_in_brackets_belongs_to_its_name(read):
+    assert read("Time (s)  Force [N]\n1  2\n3  4\n").names == ["Time (s)", "Force [N]"]
+
+
+def test_a_stray_in_the_last_row_is_no_note(read):
+    with pytest.raises(DataError, match='line 4: "oops"'):
+        read("x,y\n1,2\n3,4\noops,5\n").column("x")
+
+
 def test_one_column(read):
     assert read("unit price\n1,5\n2,5\n", "unit price").column("unit price") == [1.5, 2.5]
     assert read("unit price\n1.5\n2.5\n").names == ["unit price"]
@@ -112,6 +123,7 @@ def test_a_misspelt_name_does_not_hide_the_header(read):
         ("x,y\n", "no rows"),
         ("x,y,z\n1,2,3\n4,5\n6,7,8\n", "line 3: the other rows have 3 cells, but this has 2"),
         ("x,y,z\n1,2,3\n6,7,8\n4,5", "line 4: .* this has 2"),
+        ("c,d,x,y\na,b,1,2\ne,b,3,4\nf,b,5", "line 4: .* this has 3"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: .* this has 3"),
         ("x,y,c\n1,2,a\n3,4,b, c\n5,6,d\n", "line 3: .* this has 4"),
         ("x,y\n1,2,5\n3,4,5\n", "line 1: the header has 2 names"),
