@@ -140,7 +140,7 @@ class _Splitter:
         return piece.between(piece.first, last)
 
     def _table(self, text: str) -> tuple[pa.Table, dict[int, int]]:
-        """The rows, with an empty one after them; and the lengths of those that do not fit."""
+        """The rows, with an empty one after them; and the length of the first that does not fit."""
         separator, count, odd = self.layout.separator, len(self.names), dict[int, str]()
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -165,8 +165,8 @@ class _Splitter:
         )
         if not odd:
             return table, {}
-        cells, misfits = [], {}
-        for index, line in odd.items():
+        cells, misfits = [[""] * count] * len(odd), {}
+        for place, (index, line) in enumerate(odd.items()):
             row = next(iter(_split([(0, line)], separator)), Row(0, [line]))
             is_remark = line.startswith("#") and not row.values
             # After a word, more words may be the rest of a label that holds the separator.
@@ -175,7 +175,11 @@ class _Splitter:
             )
             if row.filled and not is_remark and not (len(row.cells) > self.width and is_whole):
                 misfits[index] = len(row.cells)
-            cells.append((row.cells * (not is_remark) + [""] * count)[:count])
+                break
+            if is_remark or max(row.filled, default=0) >= count:
+                self.layout.origin.note("remarks skipped")
+            if not is_remark:
+                cells[place] = (row.cells + [""] * count)[:count]
         table = pa.concat_tables([table, pa.table(list(zip(*cells, strict=True)), keys)])
         places = np.r_[np.delete(np.arange(len(table)), list(odd)), list(odd)]
         return table.take(np.argsort(places)), misfits

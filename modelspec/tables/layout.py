@@ -48,6 +48,7 @@ class Row:
 
 def layouts(origin: Origin, rows: Sequence[Row], separator: str = "") -> list["Layout"]:
     """The likeliest readings of the first rows. `separator` is empty for a sheet."""
+    origin.check_width(max((len(row.cells) for row in rows), default=0))
     first = origin.dialect.first_line
     sizes = accumulate(len(row.cells) * (row.line >= first) for row in rows)
     rows = [r for r, n in zip(rows, sizes, strict=True) if n <= max(HEAD_CELLS, 9 * len(r.cells))]
@@ -97,7 +98,6 @@ class Layout:
     def adopt(self) -> tuple[list[str | None], int, int]:
         """The columns' names (None for an empty one), the cells in a row, and the first line."""
         origin, header, width = self.origin, self.header, len(self.run[0].cells)
-        origin.check_width(width)
         if origin.dialect.header and not header:
             raise origin.error(f"data.header={origin.dialect.header} points at no row of names.")
         if header is None:

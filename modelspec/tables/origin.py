@@ -94,12 +94,10 @@ class Strays(DataError):
         (name, first), *_ = found.items()
         marks = list(dict.fromkeys(mark for strays in found.values() for mark in strays.marks))
         are_few = len(marks) <= cls.MOST_LISTED
-        others = ", ".join(f'"{mark[:60]}"' for mark in marks[1 : None if are_few else 3])
-        where = ", ".join(f'"{column}"' for column in found)
-        message = (
-            f"{first}. "
-            + f"Nor are {others}{'' if are_few else ', …'} read, in {where}. " * bool(others)
-        )
+        message = f"{first}. "
+        if others := [f'"{mark[:60]}"' for mark in marks[1 : None if are_few else 3]]:
+            columns = ", ".join(f'"{column}"' for column in found)
+            message += f"Also unread in {columns}: {', '.join(others)}{'.' if are_few else ', …'} "
         if name in marks:
             return DataError(f"{message}If a second table starts there, set data.lines.")
         as_missing = origin.setting(

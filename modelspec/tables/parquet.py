@@ -57,8 +57,10 @@ class Part:
         footer = _footer(self.path, status.st_size, status.st_mtime_ns)
         # A dataset's own scanner reads ahead of a slow consumer without bound.
         with ParquetFile(self.path, metadata=footer, pre_buffer=False, buffer_size=1 << 16) as file:
-            stored = [name for name in self.schema.names if name in file.schema_arrow.names]
-            for batch in file.iter_batches(self.block_rows, self.groups, stored, use_threads=False):
+            stored = set(self.schema.names).intersection(file.schema_arrow.names)
+            for batch in file.iter_batches(
+                self.block_rows, self.groups, [*stored], use_threads=False
+            ):
                 columns, lines = {}, np.arange(start, start := start + len(batch))
                 for name, kind in zip(self.schema.names, self.schema.types, strict=True):
                     cells = (

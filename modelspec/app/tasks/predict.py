@@ -69,7 +69,8 @@ class Predict(ModelTask, kind="predict"):
         dialect = job.data.but(missing_marks=(*marks, *(job.data.missing_marks or ())))
         chunks = read_tables(source, dialect, mentions=list(readings), rows=CHUNK_ROWS)
         with blas_for():
-            answers = in_threads(lambda chunk: (chunk, *answer(chunk.read(readings))), chunks)
+            pairs = ((chunk, chunk.read(readings)) for chunk in chunks)
+            answers = in_threads(lambda pair: (pair[0], *answer(pair[1])), pairs)
             write_table(starmap(ledger.extend, answers), Path(self.output))
         if model.trained.posterior is None and not self.inverse:
             ledger.notes.append("leverage is not checked, as the model has too many terms")
