@@ -66,8 +66,8 @@ def read_dates(cells: Cells, reading: Reading) -> Floats:
     if reading.zone is None and zone not in (None, "UTC"):
         raise cells.error(is_zoned, "has a time zone, and the training dates had none. Remove it.")
     if reading.zone and (is_local := is_given & ~is_zoned).any():
-        local = pd.DatetimeIndex(moments[is_local]).tz_localize(reading.zone, "NaT", "NaT")
-        moments[is_local] = local.tz_convert(None)
+        local = pd.DatetimeIndex(moments).tz_localize(reading.zone, "NaT", "NaT")
+        moments = np.where(is_local, local.tz_convert(None), moments)
         if (is_open := np.isnat(moments) & is_given).any():
             raise cells.error(is_open, "falls where the clocks change. Give its offset from UTC.")
     return _as_numbers(moments, reading)
@@ -80,7 +80,7 @@ def dates_of_numbers(cells: Cells, values: Floats, reading: Reading) -> Floats:
     if is_own[is_given].all():
         return values
     compact = _parsed(np.char.mod("%08.0f", values), "%Y%m%d")
-    seconds = [(compact - np.datetime64(0, "s")) / np.timedelta64(1, "s")]
+    seconds: list[Floats] = [(compact - np.datetime64(0, "s")) / np.timedelta64(1, "s")]
     seconds += [(values - before) * step for step, before in COUNTS]
     low, high = reading.span or (np.nan, np.nan)
     offsets = np.abs(1970 + np.array(seconds)[:, is_given] / YEAR - (low + high) / 2)

@@ -14,6 +14,7 @@ from modelspec.tables.cells import Cells, cast, matches
 from modelspec.tables.reading import Reading
 
 GAPS = " \u00a0\u202f\u2009"
+FLAGS = "*#†"  # after a number, they point to a footnote
 MINUS, SIGN = "[-−–]", "[-+−–]"
 CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|EUR|USD|GBP|CHF|Rs\.?"
 UNIT = r"[%‰\"℃℉]|°[CF]?|(?!(?:st|nd|rd|th)$)[^\W\d_]+(?:/[^\W\d_]+)?(?:(?<=[ms])[23])?\.?"
@@ -34,7 +35,7 @@ DIGITS = {mark: _digits(mark) for mark in ".,"}
 SIGNED = {m: rf"{SIGN}? ?{d}|{d}{MINUS}|\( ?{d} ?\)" for m, d in DIGITS.items()}
 QUANTITY = re.compile(
     rf"\(?{SIGN}?(?P<before>{CURRENCY})?[{GAPS}]?\(?{SIGN}?(?P<digits>{DIGITS['.']}|{DIGITS[',']})"
-    rf"{MINUS}?[{GAPS}]?(?P<after>{CURRENCY}|{UNIT})?\)?"
+    rf"{MINUS}?[{GAPS}]?(?P<after>{CURRENCY}|{UNIT})?\)?[{FLAGS}]*"
 )
 
 
@@ -52,17 +53,16 @@ def are_numbers(cells: list[str]) -> bool:
     found = {cell: match for cell in set(cells) if (match := QUANTITY.fullmatch(cell))}
     if 2 * sum(cell in found for cell in cells) < len(cells) and 2 * len(found) <= len(set(cells)):
         return False
-    # Codes such as 3A, 3B, 4A, 4B are few and whole, and no letter is usual among them.
+    # Codes such as 3A, 3B, 4A, 4B are few, and no letter is usual among them.
     units = Counter(map(_unit, found.values()))
     is_usual = 2 * units[""] >= len(found) or 2 * max(units.values()) > len(set(cells))
-    are_many = len(found) > FEW_CODES and len(units) <= 3
-    return is_usual or are_many or not all(match["digits"].isdigit() for match in found.values())
+    return is_usual or (len(found) > FEW_CODES and len(units) <= 3)
 
 
 def learn_numbers(text: Cells, reading: Reading) -> Reading:
-    origin, has_points = text.origin, matches(text.values, ".*[.].*").any()
-    if not ("," in origin.decimals or reading.decimal) and cast(text.values, pa.float64()):
-        return reading.but(decimal="." if has_points else None)
+    origin = text.origin
+    if not ("," in origin.decimals or _settled(text, reading)) and cast(text.values, pa.float64()):
+        return reading.but(decimal="." if "." in "".join(text.sample) else None)
     reading = reading.but(unit=_usual_unit(text))
     bare = _without_unit(text, reading.unit)
     if (decimal := _decimal_mark(text, bare, reading)) is None:
@@ -110,7 +110,8 @@ def _usual_unit(text: Cells) -> str:
 
 
 def _without_unit(text: Cells, unit: str) -> Any:
-    return pc.utf8_trim(pc.replace_substring(text.values, unit, ""), GAPS) if unit else text.values
+    bare = pc.replace_substring(text.values, unit, "") if unit else text.values
+    return pc.utf8_trim(pc.utf8_rtrim(bare, FLAGS), GAPS)
 
 
 def _settled(text: Cells, reading: Reading) -> str | None:

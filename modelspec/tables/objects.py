@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec.core.errors import DataError
 
 
-def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
+def named_columns(table: Any, names: Sequence[str] | None = None) -> list[tuple[Any, Any]] | None:
     """The names and columns of a table or a series, or None for an array."""
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
         first = next((column for _, column in table.items() if hasattr(column, "iloc")), None)
@@ -21,7 +21,10 @@ def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
         import pyarrow as pa
 
         return list(zip((table := pa.table(table)).column_names, table.columns, strict=True))
-    return [(table.name, table)] if getattr(table, "name", None) not in (None, "") else None
+    if hasattr(table, "iloc") and names and all(name in table.index for name in names):
+        return [(name, [table[name]]) for name in names]  # one row of a DataFrame
+    name = getattr(table, "name", None)
+    return [(name, table)] if name and isinstance(name, str) else None
 
 
 def array_columns(table: Any, names: Sequence[str] | None, what: str) -> list[tuple[Any, Any]]:
@@ -76,8 +79,14 @@ def to_arrow(values: Any) -> Any:
     import pyarrow as pa
 
     if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
-        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array(values)
-    with suppress(pa.ArrowException, OverflowError, TypeError):
+        cells = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array(values)
+        if "string_view" not in str(
+            cells.type
+        ):  # which Polars gives, and few of Arrow's kernels take
+            return cells
+        is_coded = pa.types.is_dictionary(cells.type)
+        return cells.cast(pa.dictionary("int32", "string") if is_coded else pa.string())
+    with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
         kind = getattr(cells.type, "value_type", cells.type)
         # Among dates, Arrow would drop the time of a datetime.
@@ -87,7 +96,10 @@ def to_arrow(values: Any) -> Any:
     import pandas as pd
 
     # Mixed or unusual objects are read as a text file would have them.
-    text = pa.chunked_array([[None if pd.isna(v) is True else str(v) for v in values]], "string")
+    text = pa.chunked_array(
+        [[None if pd.isna(v) is True else str(v).encode(errors="replace") for v in values]],
+        "string",
+    )
     return text.dictionary_encode() if str(values.dtype) == "category" else text
 
 

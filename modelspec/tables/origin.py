@@ -38,7 +38,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
 
     def note(self, *phrases: str) -> None:
-        self.notes += [phrase for phrase in phrases if phrase not in self.notes]
+        self.notes += [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.notes]
 
     def note_skipped(self, lines: Sequence[int], what: str) -> None:
         if len(lines) == 1:
@@ -93,9 +93,11 @@ class Strays(DataError):
     def summed_up(cls, found: dict[str, "Strays"], origin: Origin) -> DataError:
         (name, first), *_ = found.items()
         marks = list(dict.fromkeys(mark for strays in found.values() for mark in strays.marks))
-        others = ", ".join(f'"{mark[:60]}"' for mark in marks[1 : cls.MOST_LISTED])
-        where = ", ".join(f'"{column}"' for column in found)
-        message = f"{first}. " + f"Nor can {others} be read, in {where}. " * bool(others)
+        are_few = len(marks) <= cls.MOST_LISTED
+        message = f"{first}. "
+        if others := [f'"{mark[:60]}"' for mark in marks[1 : None if are_few else 3]]:
+            columns = ", ".join(f'"{column}"' for column in found)
+            message += f"Also unread in {columns}: {', '.join(others)}{'.' if are_few else ', …'} "
         if name in marks:
             return DataError(f"{message}If a second table starts there, set data.lines.")
         as_missing = origin.setting(
@@ -103,6 +105,6 @@ class Strays(DataError):
         )
         return DataError(
             f"{message}Correct it, "
-            + f"call it missing with {as_missing}, " * (len(marks) <= cls.MOST_LISTED)
+            + f"call it missing with {as_missing}, " * are_few
             + f"or fit it as categories with {origin.setting('categories', list(found))}."
         )

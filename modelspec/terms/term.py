@@ -182,6 +182,8 @@ class Intercept(Term, kind="intercept"):
 class Absence(Term, kind="missing"):
     """An offset for the rows in which one input is missing."""
 
+    is_shrunk: bool = True
+
     sees_missing = True
 
     @property
@@ -202,7 +204,8 @@ class Absence(Term, kind="missing"):
         return call("missing", inputs[self.columns[0]].name, float(alpha[0]), 0.0)
 
     def roughness(self) -> list[Roughness]:
-        return [Roughness(self.label, np.ones(1), self.label, only_when_tuned=True)]
+        part = Roughness(self.label, np.ones(1), self.label, only_when_tuned=True)
+        return [part] if self.is_shrunk else []
 
     def derivative_signs(self, column: int, order: int) -> Floats:
         return np.zeros((0, 1))
