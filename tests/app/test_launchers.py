@@ -71,7 +71,7 @@ def test_a_parallel_sweep_equals_a_serial_one_though_a_worker_dies(
         timeout=120,
     )
     assert done.returncode == 1
-    assert "1 of 3 runs failed:\nlinear-l2 seed=1: Its worker died" in done.stderr
+    assert "1 of 3 runs failed:\nlinear-auto seed=1: Its worker died" in done.stderr
     records = [json.loads(line) for line in done.stdout.splitlines()]
     for record, other in zip(records, expected, strict=True):
         assert record["metrics"] == pytest.approx(other["metrics"])
