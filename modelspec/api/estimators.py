@@ -46,7 +46,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if weights is not None:
             # scikit-learn has one argument for both, and its checks take whole numbers for repeats.
             given = np.asarray(weights, dtype=float)
-            settings["counts" if np.array_equal(given, np.rint(given)) else "weights"] = weights
+            are_counts = given.any() and np.array_equal(given, np.rint(given))
+            settings["counts" if are_counts else "weights"] = weights
         return fit(self._table(X, reset=True), y, **settings)
 
     def _table(self, X: Any, reset: bool = False) -> Any:

@@ -83,7 +83,10 @@ class Calibration:
         """The first or last share at which a curve meets each value; ±∞ if beyond the search."""
         flip = -1 if last else 1
         shares, goal = self.shares[::flip], flip * self.sign * measured
-        reached = np.maximum.accumulate(flip * self.sign * curve(shares))
+        values = flip * self.sign * curve(shares)
+        # Outside the range a band may flare faster than the curve moves, which ends the search.
+        start = values[: 1 + _leading((shares < 0) | (shares > 1))].argmin()
+        shares, reached = shares[start:], np.maximum.accumulate(values[start:])
         place = np.clip(reached.searchsorted(goal), 1, len(shares) - 1)
         short, past = shares[place - 1], shares[place]
         for _ in range(HALVINGS):

@@ -57,7 +57,7 @@ def _limits(effects: list[Effect]) -> tuple[float, float]:
     """Room for every curve, and for as much of the bands as does not flatten them."""
     curves = np.concatenate([effect.change.ravel() for effect in effects])
     bands = [end for effect in effects for end in (effect.lower, effect.upper) if end is not None]
-    reach, span = np.concatenate([curves, *bands]), np.ptp(curves) or 1.0
+    reach, span = np.concatenate([curves, *map(np.ravel, bands)]), np.ptp(curves) or 1.0
     low = max(reach.min(), curves.min() - span / 2)
     high = min(reach.max(), curves.max() + span / 2)
     return float(low - 0.08 * span), float(high + 0.05 * span)
@@ -77,7 +77,7 @@ def _effect(
     is_category = variable.levels is not None
     x = np.arange(len(effect.values)) if is_category else effect.values
     axes.axhline(0, color=DATA, linewidth=0.5, alpha=0.5)
-    if effect.lower is not None:
+    if effect.lower is not None and len(outputs) == 1:
         fill = axes.vlines if is_category else axes.fill_between
         fill(x, effect.lower, effect.upper, color=FIT, alpha=0.25, linewidth=5 * is_category)
     # A class keeps the colour that it has in the other pictures.

@@ -71,7 +71,7 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
         if (was_proven and is_sharp) or (moved is alpha and resolution == FINEST):
             return Answer(moved, bound)
         resolution = max(
-            FINEST, resolution / 100 if moved is alpha else min(resolution, travel / 3)
+            FINEST, resolution / 100 if moved is alpha else min(2 * resolution, travel / 3)
         )
         alpha, objective = moved, lowered
     return Answer(alpha, bound)

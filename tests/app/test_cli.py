@@ -22,7 +22,7 @@ def table(console):
 
 
 def test_help_lists_the_options_with_the_default_first(console):
-    assert "l2, hinge, huber" in console.run("--help")
+    assert "auto, gamma, hinge" in console.run("--help")
 
 
 def test_the_json_report_has_the_promised_keys(console, line):

@@ -88,10 +88,10 @@ def test_units_and_offsets_do_not_matter():
     assert (predicted - 1e6) / 1e4 == pytest.approx(fit(x, y).predict(x), abs=1e-6)
 
 
-def test_weights_count_as_repeats():
+def test_counts_are_repeats():
     x, y = examples(60)
     w = 1 + np.arange(60) % 3
-    weighted = fit(x, y, {"iterations": 20}, weights=w)
+    weighted = fit(x, y, {"iterations": 20}, counts=w)
     repeated = fit(x.repeat(w, axis=0), y.repeat(w), {"iterations": 20})
     assert weighted.predict(x) == pytest.approx(repeated.predict(x), abs=1e-4)
 

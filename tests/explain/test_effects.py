@@ -39,7 +39,7 @@ def test_a_season_is_told_apart_from_its_trend():
     assert season.change - season.change[0] == pytest.approx(
         np.sin(2 * np.pi * season.values), abs=1e-5
     )
-    assert season.lower is None
+    assert np.max(season.upper - season.lower) < 1e-4
 
 
 def test_an_unused_input_has_no_effect(table):

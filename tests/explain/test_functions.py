@@ -110,10 +110,9 @@ def test_standard_errors_and_outputs_are_listed_where_they_exist(table):
     assert errors == squares.standard_errors
     loss = {"kind": "quantile", "tau": [0.1, 0.9]}
     rows = modelspec.fit(table, "y", basis="linear", loss=loss).coefficient_table()
-    assert {(row["output"], row["standard_error"]) for row in rows} == {
-        ("q0.1", None),
-        ("q0.9", None),
-    }
+    assert {row["output"] for row in rows if row["standard_error"] > 0} == {"q0.1", "q0.9"}
+    rows = modelspec.fit(table, "y", basis="linear", loss="linf").coefficient_table()
+    assert {row["standard_error"] for row in rows} == {None}
 
 
 def test_knots_centres_and_widths_are_in_the_users_units(table):

@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 
 import modelspec
-from modelspec.explain.summary import describe
+from modelspec.explain import summary
+from modelspec.explain.formula import formula
+
+
+def describe(model):
+    return formula(model.trained) or summary.describe(model.trained)
 
 
 def polynomial(degree):

@@ -210,7 +210,7 @@ def test_rounding_that_matters_is_pointed_out_and_rounding_that_ruins_is_refused
 )
 def test_what_is_not_covered_is_refused(settings, message, tmp_path):
     rows = table(40, 0)
-    model = modelspec.fit(rows, 1.0 * (response(rows) > 11), inputs=["a", "b"], **settings)
+    model = modelspec.fit(rows, 1 + (response(rows) > 11), inputs=["a", "b"], **settings)
     with pytest.raises(ConfigError, match=message):
         model.export(tmp_path / "f.c")
     assert not list(tmp_path.iterdir())

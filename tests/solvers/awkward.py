@@ -19,8 +19,17 @@ CLASSES = {
         (f + random.normal(0, 0.3, len(f))).argsort().argsort() * 3 // len(f)
     ),
 }
+AMOUNTS = {
+    "counts": lambda random, f: random.poisson(np.exp(f)),
+    "rare counts": lambda random, f: random.permutation(len(f)) % 40 // 38 + (f == f.max()),
+    "large counts": lambda random, f: random.poisson(np.exp(8 + 2 * f)),
+    "skewed": TARGETS["skewed"],
+    "costs": lambda random, f: random.gamma(random.poisson(np.exp(f - 1)) + (f == f.max()), 1e3),
+}
+LINKED = ("poisson", "negative_binomial", "tweedie", "gamma")
 LOSSES = [
-    *("l2", "l1", "linf", "huber", "lp", "logistic", "hinge"),
+    *LINKED,
+    *("auto", "l2", "l1", "linf", "huber", "lp", "logistic", "hinge"),
     *({"kind": "quantile", "tau": tau} for tau in (0.1, 0.97)),
     {"kind": "lp", "p": 4},
 ]
@@ -50,8 +59,10 @@ def awkward_fit(seed, scale=1):
     if random.random() < 0.3:
         X["level"] = random.choice(list("abcd"), rows, p=[0.6, 0.3, 0.09, 0.01])
     targets = CLASSES if loss in ("logistic", "hinge") else TARGETS
+    targets = AMOUNTS if loss in LINKED else targets
     kind = choose(list(targets))
     settings = {"X": X, "y": targets[kind](random, f), "loss": loss, "basis": basis}
+    settings["y"] = settings["y"] + 0.5 if loss == "gamma" else settings["y"]
     settings["penalty"] = choose(["auto", "auto", "auto", "none", "ridge", "lasso"])
     if random.random() < 0.35:
         settings["weights"] = 10 ** random.uniform(-3, 3, rows)

@@ -19,9 +19,7 @@ def _no_rescue(monkeypatch):
 
 
 # The first seeds, and those on which a solver once failed.
-@pytest.mark.parametrize(
-    "seed", [*range(40), 144, 192, 204, 281, 379, 599, 634, 898, 2067, 2268, 2493]
-)
+@pytest.mark.parametrize("seed", [*range(50), 191, 445, 452])
 def test_a_seeded_fit_is_proven(seed):
     assert modelspec.fit(**awkward_fit(seed)[0]).metrics["gap"] <= 1e-6
 

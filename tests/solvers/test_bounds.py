@@ -28,6 +28,7 @@ def posed(loss, settings, classes):
     basis = {"kind": "additive", "family": {"kind": "spline", "size": 4}}
     spec = Specification.checked({"basis": basis, "loss": loss, **settings})
     y = y.argsort().argsort() * classes // 60 if spec.loss.has_classes else y
+    y = np.round(y**3) if loss == "negative_binomial" else y
     data = dataset_from(x, y, random.uniform(0.5, 2, 60), None, None, "fill", spec.needs)
     return select(spec, data.schema, data.examples).solved[0].problem
 

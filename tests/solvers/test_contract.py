@@ -23,7 +23,8 @@ BASES = {
         "terms": {"a": {"kind": "additive", "inputs": ["a"]}, "rest": "linear"},
     },
 }
-LOSSES = [*options("loss"), {"kind": "lp", "p": 3.5}, {"kind": "quantile", "tau": 0.85}]
+LOSSES = [*(kind for kind in options("loss") if kind != "auto")]
+LOSSES += [{"kind": "lp", "p": 3.5}, {"kind": "quantile", "tau": 0.85}]
 
 
 def examples(seed, loss, rows=150):
@@ -31,8 +32,10 @@ def examples(seed, loss, rows=150):
     X = {"a": random.uniform(-3, 3, rows), "b": random.lognormal(0, 0.5, rows)}
     X["c"] = random.choice(["p", "q", "r"], rows)
     y = np.sin(X["a"]) + X["b"] + (X["c"] == "q") + 0.4 * random.standard_t(4, rows)
-    if Specification.checked({"loss": loss}).loss.has_classes:
+    if (checked := Specification.checked({"loss": loss}).loss).has_classes:
         y = np.digitize(y + random.normal(size=rows), [0.5, 2][: 1 + seed % 2])
+    elif not checked.is_residual:
+        y = random.poisson(np.exp(y.clip(max=4) / 2)) + (loss == "gamma")
     return X, y, random.uniform(0.5, 2, rows)
 
 

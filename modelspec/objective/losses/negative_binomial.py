@@ -9,7 +9,8 @@ from modelspec.core.arrays import Floats
 from modelspec.objective.losses.base import Loss
 from modelspec.objective.losses.linked import LinkLoss
 
-LOG_SHAPES = (np.log(1e-4), np.log(1e7))  # at the upper end it cannot be told from Poisson's
+SMALLEST_SHAPE = 1e-4
+LEAST_EXCESS = 2e-3  # of Poisson's variance: a quarter of a million rows could not show less
 
 
 class NegativeBinomial(LinkLoss, kind="negative_binomial"):
@@ -54,9 +55,11 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
         return at_zero + 2 * ((w * (y + theta)) @ rising - (w * y) @ z)
 
     def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
-        mean = np.exp(z)
-        share = self.shape / (mean + self.shape)
-        return 2 * (mean - y) * share, 2 * (y + self.shape) * share * mean / (mean + self.shape)
+        from scipy.special import expit
+
+        theta, odds = self.shape, z - np.log(self.shape)
+        share, rest = expit(odds), expit(-odds)
+        return 2 * (theta * share - y * rest), 2 * (y + theta) * share * rest
 
     def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
         if not self.adapts:
@@ -73,7 +76,7 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
             gammas = digamma(sizes * (y + theta)) - digamma(sizes * theta)
             return float(rows.w @ (gammas - np.log1p(mean / theta) + (mean - y) / (mean + theta)))
 
-        low, high = LOG_SHAPES
+        low, high = np.log([SMALLEST_SHAPE, max(np.average(mean, weights=rows.w), 1) / LEAST_EXCESS])
         best = high if slope(high) >= 0 else low if slope(low) <= 0 else brentq(slope, low, high)
         return self.but(theta=float(np.exp(best)))
 

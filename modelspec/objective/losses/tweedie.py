@@ -84,8 +84,9 @@ class PowerVariance(LinkLoss):
 
     def _parts(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
         """μ and y, each times μ to the power 1 − p."""
-        factor = np.exp((1 - self.exponent) * z) if self.exponent > 1 else 1.0
-        return np.exp(z) * factor, y * factor
+        if (p := self.exponent) == 1:
+            return np.exp(z), y
+        return np.exp((2 - p) * z), y * np.exp((1 - p) * z * (y > 0))
 
 
 class Poisson(PowerVariance, kind="poisson"):
