@@ -23,13 +23,17 @@ from modelspec.terms.term import INTERCEPT, Term
 
 @dataclass(frozen=True)
 class Axis:
-    """One input: its values in the sample, and its range over all the rows."""
+    """One input: its values in the sample, and its range over all the rows.
+
+    `given` has NaN where a missing value is filled in.
+    """
 
     column: int
     variable: Variable
     values: Floats
     low: float
     high: float
+    given: Floats
 
     @property
     def name(self) -> str:
@@ -60,7 +64,7 @@ class Training:
     """A bounded sample of the training rows, with no input missing, and facts about them all.
 
     A penalty that `is_sparse` needs the scaled columns that users read, not well-conditioned ones.
-    `is_trial` allows a cheaper basis, because it is only to be compared with others.
+    `earlier` is what the same basis learned from a sample, which it need not learn again.
     Runs that are only planned have no targets, and a setting then keeps its first guess.
     In a sum, `remainder` is what earlier terms leave unexplained.
     """
@@ -72,7 +76,8 @@ class Training:
     intercept: bool
     is_sparse: bool
     seed: int
-    is_trial: bool = False
+    allows_cells: bool = False
+    earlier: "Learned | None" = None
     has_targets: bool = True
     remainder: Floats | None = None
 
@@ -87,13 +92,12 @@ class Training:
 
     @property
     def scaling(self) -> tuple[Floats, Floats]:
-        """Each input's mean and deviation, which for a category are 0 and 1."""
+        """Each input's mean and deviation, but for wild values. A category's are 0 and 1."""
         w, centres, spreads = self.sample.w, [], []
         for axis in self.axes:
-            centres.append(0.0 if axis.is_category else statistics.mean(axis.values, w))
-            spreads.append(
-                axis.is_category or statistics.deviation(axis.values - centres[-1], w) or 1
-            )
+            values = axis.values.clip(*statistics.ordinary_range(axis.values))
+            centres.append(0.0 if axis.is_category else statistics.mean(values, w))
+            spreads.append(axis.is_category or statistics.deviation(values - centres[-1], w) or 1)
         return np.array(centres), np.array(spreads, dtype=float)
 
     def formulas(self, label: str, texts: list[str]) -> Term:
@@ -127,6 +131,14 @@ class Training:
 
 
 @dataclass(frozen=True)
+class CellSizes:
+    """How many rows serve a kernel as centres in `total`, and at most in `each` cell."""
+
+    total: int
+    each: int
+
+
+@dataclass(frozen=True)
 class Learned:
     """Terms, and the basis that gives them again with nothing left to choose.
 
@@ -138,6 +150,8 @@ class Learned:
     notes: list[Note] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     tuned_settings: float = 0.0
+    cells: CellSizes | None = None
+    """For a kernel that is to get a centre at each row, besides those that its term has."""
 
 
 class Declaration(Component, group="basis"):
@@ -148,6 +162,10 @@ class Declaration(Component, group="basis"):
 
     reads_targets: ClassVar[bool] = False
     """Whether `learn` looks at the targets, as well as at the inputs."""
+    blends: ClassVar[bool] = False
+    """Whether several of its options may be blended."""
+    is_screened: ClassVar[bool] = True
+    """Whether a fit on few rows shows its worth on many, for much less work."""
 
     @property
     def title(self) -> str:
@@ -191,3 +209,7 @@ class Choice(ABC):
     @abstractmethod
     def options(self, training: Training) -> list[Any]:
         """The settings to try in its place, the simplest first."""
+
+    def rescaled(self, training: Training) -> list[tuple[Any, float]]:
+        """Those to try on a power of a target that is never negative. At 0 that is a log link."""
+        return []

@@ -39,7 +39,7 @@ class Sum(Basis, kind="sum"):
         parts: dict[str, Learned] = {}
         terms: list[Term] = []
         for name, basis in self.terms.items():
-            own = training.on(basis.selection)
+            own = training.on(basis.selection).but(allows_cells=False, earlier=None)
             if basis.reads_targets and terms:
                 own = own.but(remainder=_remainder(terms, training))
             parts[name] = cast(Basis, basis).learn(own)  # a search has settled any choice

@@ -15,11 +15,12 @@ MOST_LISTED = 10_000  # entries; as decimals, more would be slow to write and ta
 
 
 def as_stored(values: Floats) -> Any:
-    """Nested lists, or for a large array its bytes."""
+    """Nested lists with None for NaN, or for a large array its bytes."""
     if values.size <= MOST_LISTED:
-        return values.tolist()
+        is_missing = np.isnan(values)
+        return (np.where(is_missing, None, values) if is_missing.any() else values).tolist()
     with np.errstate(over="ignore"):
-        bits = 32 if np.array_equal(values, values.astype(np.float32)) else 64
+        bits = 32 if np.array_equal(values, values.astype(np.float32), equal_nan=True) else 64
     packed = b64encode(values.astype(f"<f{bits // 8}").tobytes()).decode()
     return {"shape": list(values.shape), "bits": bits, "base64": packed}
 

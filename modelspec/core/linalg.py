@@ -4,10 +4,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelspec.core.arrays import Floats
+from modelspec.core.lapack import in_place
 
 # Shares of the diagonal, from the size of rounding upward, so that the least harm is done.
 JITTERS = 1e-15 * 30.0 ** np.arange(12)
 SMALLEST_PIVOT = 1e-10  # of the largest, so that a zero on the diagonal gets some jitter too
+THREADED_SIDE = 100  # below it, a factorisation is over before another thread could gain
 
 
 def gram(matrix: Floats, w: Floats) -> Floats:
@@ -24,11 +26,18 @@ def squared_lengths(rows: Floats) -> Floats:
 
 def exact_cholesky(matrix: Floats, shift: Floats | None = None) -> Floats | None:
     """The lower L with L Lᵀ = matrix + diag(shift), or None if that is singular."""
+    symmetric = matrix.T if matrix.flags.c_contiguous else matrix
+    lower = np.array(symmetric, order="F")
     if shift is not None:
-        matrix = matrix.copy()
-        np.fill_diagonal(matrix, matrix.diagonal() + shift)
-    lower, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=shift is not None)
-    return None if failed else lower
+        np.fill_diagonal(lower, matrix.diagonal() + shift)
+    if len(lower) < THREADED_SIDE:
+        lower, failed = lapack.dpotrf(lower, lower=1, overwrite_a=1)
+        return None if failed else lower
+    if not in_place("potrf", lower):
+        return None
+    for column in range(1, len(lower)):
+        lower[:column, column] = 0
+    return lower
 
 
 def cholesky(matrix: Floats, shift: Floats | None = None) -> Floats:
@@ -48,4 +57,7 @@ def cholesky_solve(lower: Floats, right: Floats) -> Floats:
 
 def inverse_root(lower: Floats) -> Floats:
     """The upper triangular R with R Rᵀ = (L Lᵀ)⁻¹. It overwrites L."""
-    return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0].T)
+    if len(lower) < THREADED_SIDE:
+        return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0].T)
+    in_place("trtri", lower := np.asfortranarray(lower), b"N")
+    return lower.T

@@ -7,6 +7,7 @@ import numpy as np
 from modelspec.core.arrays import Floats
 
 MAD_TO_DEVIATION = 1.4826  # for Gaussian noise
+WILD_SHARE = 0.01  # more rows than this are a part of the data, however far out
 
 
 def mean(values: Floats, weights: Floats) -> float:
@@ -55,3 +56,20 @@ def roc(scores: Floats, is_positive: Any, weights: Floats) -> tuple[Floats, Floa
 def auc(scores: Floats, is_positive: Any, weights: Floats) -> float:
     false, true = roc(scores, is_positive, weights)
     return float(np.trapezoid(true, false))
+
+
+def ordinary_range(values: Floats) -> tuple[float, float]:
+    """Without wild values: the few at an end that lie further out than all the others span."""
+    few = min(1 + int(WILD_SHARE * len(values)), len(values) // 8)
+    ordered = np.partition(values, [few, -few - 1]) if few else values
+    if not few or ordered[few] == ordered[-few - 1]:
+        return float(values.min()), float(values.max())
+    inner, ends = ordered[[few, -few - 1]], []
+    for side, tail, other in (
+        (-1, ordered[: few + 1], inner[1]),
+        (1, ordered[-few - 1 :], inner[0]),
+    ):
+        reach = np.sort(side * (tail - other))
+        is_far = np.append(reach[1:] > 2 * reach[:-1], True)
+        ends.append(float(side * np.sort(side * tail)[is_far.argmax()]))
+    return ends[0], ends[1]

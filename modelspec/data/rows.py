@@ -176,11 +176,14 @@ class Examples:
     @cached_property
     def sample(self) -> Rows:
         """All the rows when they are few, else a seeded sample of nearly `SAMPLE_ROWS`."""
-        if len(self) <= SAMPLE_ROWS:
+        return self.some(SAMPLE_ROWS)
+
+    def some(self, count: int) -> Rows:
+        """A smaller draw lies within a larger one."""
+        if len(self) <= count:
             return self.gathered()
-        share = 0.98 * SAMPLE_ROWS / len(self)
-        drawn = self.blocks.collect(partial(_drawn, share, self.seed))
-        return Rows.join(drawn).some(SAMPLE_ROWS, self.seed)
+        drawn = self.blocks.collect(partial(_drawn, 0.98 * count / len(self), self.seed))
+        return Rows.join(drawn).some(count, self.seed)
 
     def gathered(self) -> Rows:
         return Rows.join(self.blocks.collect(_whole))

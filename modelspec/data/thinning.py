@@ -49,7 +49,13 @@ def without_copies(rows: Rows) -> Rows:
     is_kept = ~is_alike[group] | (first[group] == np.arange(len(rows)))
     if is_kept.all():
         return rows
-    return rows.but(w=np.where(is_alike[group], np.bincount(group, rows.w)[group], rows.w))[is_kept]
+
+    def summed(values: Floats) -> Floats:
+        return np.where(is_alike[group], np.bincount(group, values)[group], values)
+
+    counts = summed(rows.repeats)
+    exposure = None if rows.exposure is None else summed(rows.repeats * rows.exposure) / counts
+    return rows.but(w=summed(rows.w), counts=counts, exposure=exposure)[is_kept]
 
 
 def original_share(examples: Examples) -> float:
@@ -59,13 +65,18 @@ def original_share(examples: Examples) -> float:
     return float((is_alike.sum() + counts @ ~is_alike[group]) / counts.sum())
 
 
+def equal_inputs(x: Floats) -> tuple[Integers, Integers]:
+    """Each row's group of equal rows, and each group's first row."""
+    mixers = (lottery(np.arange(x.shape[1]), 0) * 2**62).astype(np.int64) | 1
+    bits = np.where(np.isnan(x), np.nan, x + 0.0).view(np.int64)
+    hashes = (bits ^ (bits >> 31)) @ mixers
+    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+    return group, first
+
+
 def _groups(rows: Rows) -> tuple[Integers, Integers, Mask]:
     """Each row's group of equal inputs; each group's first row, and whether its targets agree."""
-    mixers = (lottery(np.arange(rows.x.shape[1]), 0) * 2**62).astype(np.int64) | 1
-    bits = (rows.x + 0.0).view(np.int64)
-    _, first, group = np.unique(
-        (bits ^ (bits >> 31)) @ mixers, return_index=True, return_inverse=True
-    )
+    group, first = equal_inputs(rows.x)
     return group, first, np.bincount(group, rows.y != rows.y[first][group]) == 0
 
 

@@ -92,7 +92,7 @@ def effect_names(model: FittedModel) -> list[str]:
     names = []
     for column, name in enumerate(model.inputs):
         terms = model.predictor.expansion.terms
-        own = [term for term in terms if column in term.columns and not term.sees_missing]
+        own = [term for term in terms if column in term.columns and not term.is_absence]
         if len(own) > 1 and all(len(term.columns) == 1 for term in own):
             names += [term.label for term in own]
         elif own:
@@ -120,7 +120,7 @@ def _find(model: FittedModel, name: str) -> tuple[int, list[tuple[Term, slice]]]
 def _grid(model: FittedModel, column: int, terms: list[Term]) -> Floats:
     """The training range, or one period where the effect only repeats over it."""
     low, high = model.account.low[column], model.account.high[column]
-    periods = {term.geometry.get("period", np.inf) for term in terms if not term.sees_missing}
+    periods = {term.geometry.get("period", np.inf) for term in terms if not term.is_absence}
     if len(periods) == 1 and (period := periods.pop()) < (high - low) / 2:
         low, high = 0, period
     return np.asarray(np.linspace(low, high, GRID))

@@ -7,8 +7,36 @@ from typing import Any
 from modelspec.bases.basis import Choice, Declaration, Training
 from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Record
+from modelspec.data.rows import Examples
+from modelspec.data.schema import Schema
+from modelspec.fitting import links
+from modelspec.fitting.learning import training_of
+from modelspec.fitting.specification import Specification
+from modelspec.fitting.trials import Candidate
+from modelspec.objective.losses import Poisson
 
 MAX_CANDIDATES = 500
+
+
+def candidates_of(spec: Specification, schema: Schema, examples: Examples) -> list[Candidate]:
+    """Every way to make the open choices, and to scale the target where that is open too."""
+    basis, may_rescale = spec.basis, links.may_rescale(spec, schema, examples)
+    may_link = may_rescale and spec.loss.is_open
+    spec = spec.but(loss=spec.loss.simplest()) if spec.loss.is_open else spec
+    if not open_choices(basis):
+        return [Candidate(spec), *[Candidate(spec.but(loss=Poisson()))] * may_link]
+    training = training_of(spec, schema, examples)[0]
+    found = [Candidate(one) for one in completions(spec, training)]
+    if not (may_rescale and isinstance(basis, Choice)):
+        return found + [Candidate(one.spec.but(loss=Poisson())) for one in found if may_link]
+    for place, (option, power) in enumerate(basis.rescaled(training.on(basis.selection)), 1):
+        if power == 0 and may_link:
+            after = 1 + [one.spec.basis for one in found].index(option)
+            found.insert(after, Candidate(spec.but(basis=option, loss=Poisson())))
+        elif power and not (spec.constraints or schema.exposure):
+            # With seeds of their own, their tunings err apart, which a blend averages out.
+            found.append(Candidate(spec.but(basis=option, seed=spec.seed + place), power))
+    return found
 
 
 def open_choices(setting: Any) -> list[Choice]:
@@ -18,14 +46,14 @@ def open_choices(setting: Any) -> list[Choice]:
     return [choice for part in _parts(setting).values() for choice in open_choices(part)]
 
 
-def candidates(setting: Any, training: Training) -> list[Any]:
+def completions(setting: Any, training: Training) -> list[Any]:
     """The setting with each combination of its choices made, the simplest first."""
     if not open_choices(setting):
         return [setting]
     training = training.on(setting.selection) if isinstance(setting, Declaration) else training
     if isinstance(setting, Choice) and setting.is_open:
         return setting.options(training)
-    options = {name: candidates(part, training) for name, part in _parts(setting).items()}
+    options = {name: completions(part, training) for name, part in _parts(setting).items()}
     if (count := prod(map(len, options.values()))) > MAX_CANDIDATES:
         raise ConfigError(
             f"basis.terms: their automatic choices make {count:,} combinations, and the limit "

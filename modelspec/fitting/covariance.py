@@ -17,7 +17,7 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.core.linalg import cholesky, cholesky_solve, gram, inverse_root, squared_lengths
-from modelspec.fitting.learning import NO_FREEDOM, Solved
+from modelspec.fitting.solved import NO_FREEDOM, Solved
 from modelspec.solvers.design import Block
 from modelspec.solvers.whitening import whiten
 
@@ -53,7 +53,7 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
         hessian, squares = design.reduce(partial(_expected, loss, alpha))
     else:
         hessian, squares = None, (working.squares if working else 0) * design.count / len(rows)
-    dispersion, freedom, objection = _dispersion(solved, squares, known)
+    dispersion, freedom, objection = dispersion_of(solved, squares, known)
     ridge, whitening = problem.ridge, problem.whitening.matrix
     if problem.penalty.is_sparse:  # the Gaussian prior that is as wide as the lasso's Laplace one
         ridge = problem.diagonal**2 / (8 * dispersion + 1e-300)
@@ -101,7 +101,7 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     return found(whitening @ root, freedom=freedom)
 
 
-def _dispersion(
+def dispersion_of(
     solved: Solved, squares: float, known: float | None
 ) -> tuple[float, float | None, str | None]:
     """σ², the degrees of freedom of its estimate, and why no standard error follows from it."""
@@ -117,8 +117,7 @@ def _dispersion(
     if not loss.is_smooth:
         return squares / design.observations, spare, None  # fitting does not shrink a sign
     squares = solved.squares if loss.is_squared else squares
-    rows = design.sample.whole
-    totals = rows.y * solved.posed.scale * (1.0 if rows.exposure is None else rows.exposure)
+    totals = solved.tuning.splitter.sample.y * solved.tuning.splitter.sample.sizes
     least = loss.least_dispersion(solved.posed.scale) * design.unit_weight
     if squares / spare < least and np.allclose(totals, np.rint(totals), rtol=0, atol=1e-6):
         return least, None, None

@@ -1,8 +1,6 @@
 """One basis on one set of examples: learn it, tune the strengths, and solve."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -12,74 +10,23 @@ from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
 from modelspec.core.limits import MAX_COEFFICIENTS, require_memory
-from modelspec.core.linalg import squared_lengths
 from modelspec.core.notes import Note
 from modelspec.data.rows import Examples
 from modelspec.data.schema import Schema
 from modelspec.data.splitter import Splitter
+from modelspec.fitting.cells import solved_in_cells
+from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
 from modelspec.model.predictor import Predictor
 from modelspec.objective.constraints import inequalities
-from modelspec.objective.losses import Subproblem
-from modelspec.solvers import Problem, Solution
+from modelspec.solvers import Problem
 from modelspec.solvers.design import ExpandedDesign
 from modelspec.solvers.separation import solve_finitely
 from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.term import Absence, Intercept, Term
-from modelspec.tuning.criteria import Tuning, tune
+from modelspec.tuning.criteria import tune
 
-MEDIAN_ROWS = (
-    500  # for the median of an input that is never missing in training, and so rarely needs it
-)
-NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom in an exact fit
-
-
-@dataclass(frozen=True)
-class Solved:
-    """One of the loss's problems, with its answer, and any directions in which it ran away."""
-
-    posed: Subproblem
-    tuning: Tuning
-    solution: Solution
-    runaway: Floats
-
-    @property
-    def problem(self) -> Problem:
-        return self.tuning.problem
-
-    @cached_property
-    def freedom(self) -> Floats | None:
-        """Each coefficient's effective degrees of freedom, where they are known."""
-        problem = self.problem
-        if problem.penalty.is_sparse:
-            return np.asarray(self.solution.alpha.reshape(len(problem.null), -1).any(axis=1) * 1.0)
-        if not problem.loss.is_squared and problem.diagonal.any() and not self.runaway.size:
-            return self.tuning.freedom
-        matrix = problem.whitening.matrix
-        if matrix.shape[1] < len(matrix):
-            return np.asarray(np.einsum("ij,ij->i", problem.design.moments.gram @ matrix, matrix))
-        return 1 - problem.ridge * squared_lengths(matrix)
-
-    @property
-    def residual_freedom(self) -> float:
-        freedom = self.freedom
-        return self.problem.design.observations - (0.0 if freedom is None else float(freedom.sum()))
-
-    @property
-    def unit(self) -> float:
-        """What its objective is worth in the user's units."""
-        return self.problem.loss.unit(self.posed.scale)
-
-    @property
-    def squares(self) -> float:
-        """The loss without the penalty."""
-        return max(self.solution.objective - self.problem.paid(self.solution.alpha), 0)
-
-    @property
-    def dispersion(self) -> float | None:
-        """The noise's variance under least squares, in the target's units, at a weight of 1."""
-        is_known = self.problem.loss.is_squared and self.residual_freedom > NO_FREEDOM
-        return self.squares / self.residual_freedom * self.unit if is_known else None
+MEDIAN_ROWS = 500  # for an input that training never lacks, and whose median is rarely needed
 
 
 @dataclass(frozen=True)
@@ -94,6 +41,8 @@ class Estimate:
     strengths: dict[str, float]
     ranking: list[dict[str, Any]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    members: list["Estimate"] = field(default_factory=list)
+    """Of a blend, which has a term for each, and all of their problems."""
 
     def release(self) -> None:
         for solved in self.solved:
@@ -110,11 +59,12 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
         known = ~np.isnan(sample.x[:, column])
         values, w = sample.x[known, column], sample.w[known]
         fill[column] = statistics.quantile(values, w) if known.any() else low[column]
+    given = sample.x
     if extent.missing.any():
         sample = sample.but(x=filled_in(sample.x, fill))
     axes = [
-        Axis(column, variable, sample.x[:, column], float(low[column]), float(high[column]))
-        for column, variable in enumerate(schema.inputs)
+        Axis(j, variable, sample.x[:, j], float(low[j]), float(high[j]), given[:, j])
+        for j, variable in enumerate(schema.inputs)
     ]
     loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
     return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed), fill
@@ -123,7 +73,7 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
     """Learn the basis, and add the intercept and an offset for each input that has gaps."""
     learned = cast(Basis, spec.basis).learn(training.on(spec.basis.selection))
-    used = {column for term in learned.terms for column in term.columns}
+    used = {column for term in learned.terms if not term.sees_missing for column in term.columns}
     terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
     # In a basis with no penalty of its own, a shrunk offset would pull on the slopes.
     is_shrunk = any(term.roughness() for term in learned.terms)
@@ -138,36 +88,39 @@ def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learn
 
 
 def learn(
-    spec: Specification,
-    schema: Schema,
-    examples: Examples,
-    is_trial: bool = False,
-    guesses: Mapping[str, float] | None = None,
+    spec: Specification, schema: Schema, examples: Examples, earlier: Estimate | None = None
 ) -> Estimate:
-    """`spec` leaves nothing to a search. `guesses` are strengths from a fit on fewer rows."""
+    """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows."""
     training, fill = training_of(spec, schema, examples)
-    learned, expansion = expand(spec, training.but(is_trial=is_trial), fill)
     response, subproblems = training.loss.pose(training.sample, schema.target, spec.intercept)
+    splitter = Splitter(examples.sample, spec.seed, response.has_classes)
+    allows_cells = spec.allows_cells and splitter.is_independent and len(response.outputs) == 1
+    training = training.but(allows_cells=allows_cells, earlier=earlier and earlier.learned)
+    learned, expansion = expand(spec, training, fill)
     _check_size(expansion.size * len(subproblems[0].null))
     parts = spec.penalty.parts(expansion)
-    if guesses:
-        parts = [replace(part, guess=guesses.get(part.label)) for part in parts]
+    if earlier and not learned.cells:
+        parts = [replace(part, guess=earlier.strengths.get(part.label)) for part in parts]
     rules = inequalities(spec.constraints, schema, expansion, response, training.sample.y)
-    splitter = Splitter(examples.sample, spec.seed, response.has_classes)
-    solved, columns = [], []
+    solved: list[Solved] = []
     for posed in subproblems:
-        design = ExpandedDesign(examples, expansion, posed)
+        design = ExpandedDesign(examples, expansion, posed, may_keep=not learned.cells)
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
-        tuned = tune(problem, parts, examples, splitter)
-        problem, solution, runaway = solve_finitely(spec.solver, tuned.problem)
-        solved.append(Solved(posed, replace(tuned, problem=problem), solution, runaway))
-        columns.append(solved[-1].solution.alpha.reshape(len(null), -1) @ posed.back)
-        columns[-1][0] += posed.centre
-    strengths = dict(zip((part.label for part in parts), tuned.strengths.tolist(), strict=True))
+        if learned.cells:
+            expansion, one = solved_in_cells(problem, parts[0], splitter, learned.cells)
+        else:
+            tuned = tune(problem, parts, examples, splitter)
+            problem, solution, runaway = solve_finitely(spec.solver, tuned.problem)
+            one = Solved(posed, replace(tuned, problem=problem), solution, runaway)
+        solved.append(one)
+    columns = [one.solution.alpha.reshape(expansion.size, -1) @ one.posed.back for one in solved]
+    for column, posed in zip(columns, subproblems, strict=True):
+        column[0] += posed.centre
+    strengths = dict(zip((p.label for p in parts), one.tuning.strengths.tolist(), strict=True))
     settled = spec.but(
         basis=learned.settled,
-        loss=spec.loss.settled(tuned.problem.loss, posed.scale),
+        loss=spec.loss.settled(one.problem.loss, posed.scale),
         # Problems that are solved apart have strengths of their own, which no one setting holds.
         penalty=spec.penalty.settled(strengths if len(solved) == 1 else {}),
     )

@@ -15,12 +15,18 @@ UNLIKELY = 1e-3  # the chance of a χ², on either side, that honest uncertainti
 def notes_on(
     estimate: Estimate, schema: Schema, posterior: Posterior, metrics: Metrics
 ) -> list[Note]:
-    return [*_on_meaning(estimate, schema), *_doubts(estimate, posterior, metrics)]
+    return [
+        *_on_meaning(estimate, schema),
+        *([] if estimate.members else _doubts(estimate, posterior, metrics)),
+    ]
 
 
 def _on_meaning(estimate: Estimate, schema: Schema) -> Iterator[Note]:
     spec, target, response = estimate.settled, schema.target, estimate.predictor.response
-    if not estimate.strengths and getattr(spec.penalty, "strength", "auto") != "auto":
+    if (
+        not (estimate.strengths or estimate.members)
+        and getattr(spec.penalty, "strength", "auto") != "auto"
+    ):
         yield Note("This basis has no penalty of its own, so penalty.strength was not used.")
     if response.has_classes and spec.constraints:
         yield Note(f"The shapes bind the {response.scale(target)}.")

@@ -29,7 +29,9 @@ def fit(spec: Specification, dataset: Dataset) -> tuple[FittedModel, Completion,
     spec = spec.for_target(dataset.schema.target)
     with blas_for():
         estimate = select(spec, dataset.schema, dataset.examples)
-        spec.penalty.check_names(spec.penalty.parts(estimate.expansion))
+        spec.penalty.check_names(
+            [p for e in estimate.members or [estimate] for p in spec.penalty.parts(e.expansion)]
+        )
         account = _account(estimate, dataset)
     estimate.release()
     return (
@@ -69,7 +71,7 @@ def _goodness(estimate: Estimate, train: Metrics, posterior: Posterior) -> Metri
     found |= {"residual_freedom": spare} if found else {}
     if chi2 := found.get("chi2"):
         found |= defined({"chi2_probability": chdtrc(spare, chi2) if spare > 0.5 else np.nan})
-    if loss.deviance_factor and not loss.dispersion:
+    if "deviance" in found and not loss.dispersion:
         found["dispersion"] = posterior.dispersion / estimate.solved[0].problem.design.unit_weight
     return found
 
@@ -77,36 +79,49 @@ def _goodness(estimate: Estimate, train: Metrics, posterior: Posterior) -> Metri
 def _account(estimate: Estimate, dataset: Dataset) -> Account:
     """What can only be read while the design matrix is at hand."""
     spec, extent, first = estimate.settled, dataset.examples.extent, estimate.solved[0]
-    freedom, dispersion = first.freedom, first.dispersion
+    freedoms, is_blend = _freedoms(estimate), bool(estimate.members)
+    dispersion = None if is_blend else first.dispersion
+    objective = sum(one.solution.objective * one.unit for one in estimate.solved)
     metrics = defined({
-        "objective": sum(one.solution.objective * one.unit for one in estimate.solved),
+        "objective": np.nan if is_blend else objective,
         "gap": max(one.solution.gap for one in estimate.solved),
-        "freedom": np.nan if freedom is None else freedom.sum(),
+        "freedom": freedoms.sum(),
         "residual_sd": np.nan if dispersion is None else dispersion**0.5,
     })  # fmt: skip
-    penalty = spec.penalty.kind if estimate.strengths else "none"
+    penalty = spec.penalty.kind if estimate.strengths or is_blend else "none"
+    basis = f"blend of {len(estimate.members)}" if is_blend else spec.basis.title
     return Account(
-        title=f"{spec.basis.title}, loss {spec.loss.title}, penalty {penalty}",
+        title=f"{basis}, loss {spec.loss.simplest().title if spec.loss.is_open else spec.loss.title}, penalty {penalty}",
         config={},
         solver=first.solution.solver,
         rows={"read": dataset.read, "used": extent.count},
         left_out=dict(dataset.left_out),
         filled={},
         terms=[
-            TermSummary(
-                label=term.label,
-                size=term.size,
-                freedom=None if freedom is None else float(freedom[span].sum()),
-            )
-            for term, span in estimate.expansion.layout
+            TermSummary(label=term.label, size=term.size, freedom=None if np.isnan(own) else own)
+            for term, own in zip(estimate.expansion.terms, freedoms.tolist(), strict=True)
         ],
-        rank=first.problem.whitening.rank,
+        rank=estimate.expansion.size if is_blend else first.rank,
         metrics=metrics,
         notes=[*map(Note, dataset.notes), *estimate.learned.notes, *estimate.notes],
         ranking=estimate.ranking,
         curves=estimate.learned.curves,
         low=np.where(extent.is_empty, 0, extent.low),
         high=np.where(extent.is_empty, 0, extent.high),
+    )
+
+
+def _freedoms(estimate: Estimate) -> Floats:
+    """Each term's effective degrees of freedom, or NaN. A member's count by its share."""
+    if estimate.members:
+        shares = estimate.predictor.coefficients.sum(axis=1)[:: estimate.expansion.terms[0].size]
+        return np.asarray(shares * [_freedoms(member).sum() for member in estimate.members])
+    freedom = estimate.solved[0].freedom
+    return np.array(
+        [
+            np.nan if freedom is None else freedom[span].sum()
+            for _, span in estimate.expansion.layout
+        ]
     )
 
 

@@ -1,6 +1,6 @@
 """From the solved problems to a model's posterior, in the user's units."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from modelspec.core.arrays import Floats
 from modelspec.core.linalg import squared_lengths
 from modelspec.core.threads import blas_for
 from modelspec.data.rows import Rows
-from modelspec.fitting.covariance import SANDWICH_TERMS, Covariance, covariance_of
-from modelspec.fitting.learning import Estimate, Solved
+from modelspec.fitting.cells import SolvedInCells
+from modelspec.fitting.covariance import SANDWICH_TERMS, Covariance, covariance_of, dispersion_of
+from modelspec.fitting.learning import Estimate
+from modelspec.fitting.solved import Solved
+from modelspec.model.blend import Blended, Member
 from modelspec.model.posterior import Gaussian, Posterior, Process
 from modelspec.terms.expansion import filled_in
 
@@ -24,6 +27,10 @@ NEGLIGIBLE = 1e-4  # of the least variance that data allows: smaller columns of 
 
 def posterior_of(estimate: Estimate, sample: Rows, has_sigma: bool) -> Posterior:
     expansion, solved = estimate.expansion, estimate.solved[len(estimate.solved) // 2]
+    if estimate.members:
+        return _blended(estimate, sample, has_sigma)
+    if isinstance(solved, SolvedInCells):
+        return _of_cells(estimate, solved, has_sigma)
     anchor = _anchor(estimate)
     with blas_for(expansion.size):
         found = [
@@ -85,6 +92,39 @@ def level_deviations(
     return deviations if problem.loss.is_squared or not problem.loss.is_residual else {}
 
 
+def _blended(estimate: Estimate, sample: Rows, has_sigma: bool) -> Blended:
+    """The noise is that of the member with the largest share, in the target's own units."""
+    members = [posterior_of(member, sample, has_sigma) for member in estimate.members]
+    first, term = members[0], cast(Member, estimate.expansion.terms[0])
+    return Blended(
+        dispersion=first.dispersion / term.power**2,
+        variance=first.variance if term.power == 1 else f"y^{2 - 2 * term.power!r}",
+        freedom=first.freedom,
+        objection=next(filter(None, (member.objection for member in members)), None),
+        members=members,
+        shares=estimate.predictor.coefficients[:: term.size, 0].tolist(),
+    )
+
+
+def _of_cells(estimate: Estimate, solved: SolvedInCells, has_sigma: bool) -> Process:
+    known = solved.posed.scale**-2 if has_sigma else None
+    dispersion, freedom, objection = dispersion_of(solved, solved.pearson, known)
+    (
+        factor,
+        (label, strength),
+    ) = solved.posed.back[0, 0] ** 2 / solved.unit, *estimate.strengths.items()
+    return Process(
+        dispersion=dispersion * solved.unit,
+        variance=solved.problem.loss.variance,
+        freedom=freedom,
+        objection=objection,
+        priors={label: factor / strength},
+        anchor=label,
+        precisions=solved.precisions / factor,
+        ridge=np.zeros(int(estimate.expansion.has_intercept)),
+    )
+
+
 def _noise_variance(solved: Solved, covariance: Covariance, sample: Rows) -> float:
     """At a weight of 1. A robust loss's σ² is not that of the noise, which is then measured."""
     loss, design = solved.problem.loss, solved.problem.design
@@ -140,7 +180,9 @@ def _process(
     shared: dict[str, Any],
 ) -> Process:
     expansion, design = estimate.predictor.expansion, estimate.solved[0].problem.design
-    nearest = anchor.nearest(filled_in(sample.x, expansion.fill))
+    nearest = anchor.nearest(
+        sample.x if anchor.sees_missing else filled_in(sample.x, expansion.fill)
+    )
     weights = sample.w * covariance.curvatures * design.count / len(sample)
     kernels = {term.label for term in expansion.terms if term.is_process} & set(shared["priors"])
     shared["priors"] = {label: shared["priors"][label] for label in sorted(kernels)}

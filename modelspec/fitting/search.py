@@ -1,45 +1,47 @@
-"""Searches: how one of a specification's candidates is picked."""
+"""Searches: how a specification's candidates are tried, and then picked from or blended."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 
-from modelspec.bases.auto import MOST_CENTRES
+from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, ModelspecError
 from modelspec.core.progress import progress
+from modelspec.core.threads import in_threads
 from modelspec.data.rows import Examples, Rows
 from modelspec.data.schema import Schema
 from modelspec.data.thinning import in_patches, without_copies
-from modelspec.fitting.candidates import candidates, open_choices
-from modelspec.fitting.learning import Estimate, learn, training_of
-from modelspec.fitting.links import may_link, with_best_link
+from modelspec.fitting import links
+from modelspec.fitting.blends import best_shares, blend_of
+from modelspec.fitting.candidates import candidates_of, open_choices
+from modelspec.fitting.learning import Estimate
 from modelspec.fitting.metrics import tally
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.trials import Trial, comparable, relearned, tried
+from modelspec.fitting.trials import Candidate, Referee, Score, Trial
 
-FIRST_ROUND_ROWS = 2_000  # every candidate is fitted on these within seconds
-SECOND_ROUND_ROWS = 3_000  # with fewer, a second round would tell little more
-SCARCE_ROWS = 500  # on so few, tuning is most optimistic, and repeating it in folds is cheap
+SCREENING_ROWS, SCREENED_FROM = 2_000, 5_000  # every candidate is fitted on the first in seconds
+FEW_COPIES = 0.02  # of the rows: so few hardly flatter a held-out error
+
+Entry = dict[str, Any]
 
 
 def select(spec: Specification, schema: Schema, examples: Examples) -> Estimate:
     """The whole of a fit: make the choices that are open, and learn the result."""
-    if spec.loss.is_open:
-        if may_link(spec, schema, examples):
-            return with_best_link(select, spec, schema, examples)
-        spec = spec.but(loss=spec.loss.simplest())
-    if not (choices := open_choices(spec.basis)):
-        return learn(spec, schema, examples)
+    candidates, choices = candidates_of(spec, schema, examples), open_choices(spec.basis)
+    if len(candidates) == 1 and not choices:
+        return candidates[0].learned(schema, examples)
     tolerance = min(filter(None, (getattr(c, "tolerance", None) for c in choices)), default=None)
-    search = FirstWithin(tolerance) if tolerance else Race()
-    return search.run(candidates(spec, training_of(spec, schema, examples)[0]), schema, examples)
+    return (FirstWithin(tolerance) if tolerance else Race(spec)).run(candidates, schema, examples)
 
 
 class Search(ABC):
     @abstractmethod
-    def run(self, specs: list[Specification], schema: Schema, examples: Examples) -> Estimate:
-        """`specs` leave nothing open, and the simplest comes first."""
+    def run(self, candidates: list[Candidate], schema: Schema, examples: Examples) -> Estimate:
+        """The simplest comes first."""
 
 
 @dataclass(frozen=True)
@@ -48,59 +50,132 @@ class FirstWithin(Search):
 
     tolerance: float
 
-    def run(self, specs: list[Specification], schema: Schema, examples: Examples) -> Estimate:
-        loss, smallest = specs[0].loss.simplest(), np.inf
+    def run(self, candidates: list[Candidate], schema: Schema, examples: Examples) -> Estimate:
+        loss, smallest = candidates[0].spec.loss.simplest(), np.inf
         if loss.has_classes:
             raise ConfigError("basis.family.tolerance: a classifier has no largest error.")
-        for spec in progress(specs, "Raising the degree"):
-            estimate = learn(spec, schema, examples)
+        for candidate in progress(candidates, "Raising the degree"):
+            estimate = candidate.learned(schema, examples)
             errors = tally(estimate.predictor, loss, schema, examples)
             if (largest := errors.largest["weighted severity"]) <= self.tolerance:
                 return estimate
             smallest = min(smallest, largest)
         raise ConfigError(
             f"basis.family.tolerance: got {self.tolerance:g}; no degree meets it, up to "
-            f"{spec.basis.title}. The best errs by {smallest:.3g}. Raise the tolerance, or narrow "
+            f"{candidate.spec.basis.title}. The best errs by {smallest:.3g}. Raise the tolerance, or narrow "
             "the range."
         )
 
 
+@dataclass(frozen=True)
 class Race(Search):
-    """A round on few rows, a final among those still in it, and the simplest of the best."""
+    """The simplest candidate that is as good as any, or as their blend where `spec` allows one."""
 
-    def run(self, specs: list[Specification], schema: Schema, examples: Examples) -> Estimate:
-        sample, seed = without_copies(examples.sample), examples.seed
-        few = in_patches(sample, FIRST_ROUND_ROWS, MOST_CENTRES**2 / len(examples), seed)
-        final = _round([(spec, {}) for spec in specs], schema, few)
-        best = min(final, key=_error)
-        dropped = [trial for trial in final if trial.is_hopeless_beside(best)]
-        final = [trial for trial in final if not trial.is_hopeless_beside(best)]
-        is_checkable = len(sample) <= SCARCE_ROWS and best.spec.loss.simplest().has_working_model
-        if len(final) > 1 and len(sample) > SECOND_ROUND_ROWS:
-            final = _round([(trial.settled, trial.strengths) for trial in final], schema, sample)
-        elif len(final) > 1 and is_checkable and any(trial.optimism > 1 for trial in final):
-            checked = [relearned(trial, schema, sample) for trial in progress(final, "Checking")]
-            final = comparable(checked, sample)
-        best = min(final, key=_error)
-        winner = next(trial for trial in final if trial.is_tied_with(best))
-        estimate = learn(winner.settled, schema, examples, guesses=winner.strengths)
-        ranked = sorted(final, key=_error) + sorted(dropped, key=_error)
-        return replace(estimate, ranking=[trial.entry(trial is winner) for trial in ranked])
+    spec: Specification
+
+    def run(self, candidates: list[Candidate], schema: Schema, examples: Examples) -> Estimate:
+        spec, rows, dropped = self.spec, without_copies(examples.sample), []
+        rows = examples.sample if len(rows) > (1 - FEW_COPIES) * len(examples.sample) else rows
+        if len(rows) > SCREENED_FROM and sum(c.spec.basis.is_screened for c in candidates) > 2:
+            candidates, dropped = self._screened(candidates, schema, rows, examples.seed)
+        is_whole = len(rows) == len(examples)
+        referee = Referee.of(
+            spec, schema, examples if is_whole else Examples.of(rows, examples.seed)
+        )
+        trials = _tried(referee, candidates)
+        referee = referee.among(trials)
+        scores = [referee.score(trial.held_out, trial.optimism) for trial in trials]
+        shares, score = self._shares(referee, trials, scores)
+
+        def final(trial: Trial) -> Estimate:
+            return (
+                trial.estimate
+                if is_whole
+                else trial.candidate.learned(schema, examples, trial.estimate)
+            )
+
+        shared = [(share, t, final(t)) for share, t in zip(shares, trials, strict=True) if share]
+        is_alone = len(shared) == 1 and shared[0][1].candidate.power == 1
+        estimate = shared[0][2] if is_alone else blend_of(spec, referee, shared)
+        if spec.loss.is_open and links.may_rescale(spec, schema, examples):
+            held_out = sum(share * trial.held_out for share, trial, _ in shared)
+            reason = _on_link(referee, trials, scores, shared[0][1]) if is_alone else ""
+            estimate = links.explained(estimate, rows, np.asarray(held_out), reason)
+        ranking = [
+            referee.entry(trial.member.label, own, trial.freedom, bool(share == 1))
+            for trial, own, share in zip(trials, scores, shares, strict=True)
+        ]
+        if len(shared) > 1:
+            freedom = float(shares @ [trial.freedom for trial in trials])
+            ranking.append(referee.entry(f"blend of {len(shared)}", score, freedom, True))
+        ranking = _sorted(ranking) + _sorted(dropped)
+        return replace(estimate, ranking=ranking if open_choices(spec.basis) else [])
+
+    def _screened(
+        self, candidates: list[Candidate], schema: Schema, rows: Rows, seed: int
+    ) -> tuple[list[Candidate], list[Entry]]:
+        """Those that are still in the race after a round on few rows, and the others' entries."""
+        few = in_patches(rows, SCREENING_ROWS, len(rows), seed)
+        referee = Referee.of(self.spec, schema, Examples.of(few, seed))
+        trials = _tried(referee, [c for c in candidates if c.spec.basis.is_screened])
+        scores = [referee.among(trials).score(trial.held_out, trial.optimism) for trial in trials]
+        best, pairs = min(scores, key=_error), zip(trials, scores, strict=True)
+        out = [(trial, score) for trial, score in pairs if score.is_hopeless_beside(best)]
+        staying = [c for c in candidates if all(c is not trial.candidate for trial, _ in out)]
+        return staying, [referee.entry(t.member.label, s, t.freedom, False) for t, s in out]
+
+    def _shares(
+        self, referee: Referee, trials: list[Trial], scores: list[Score]
+    ) -> tuple[Floats, Score]:
+        alone, rows = np.eye(len(trials)), referee.examples.sample
+        options = list(zip(alone, scores, strict=True))
+        is_finite = np.isfinite([score.error for score in scores])
+        if self.spec.basis.blends and is_finite.sum() > 1:
+            shares, score = best_shares(referee, list(compress(trials, is_finite)))
+            options.append((shares @ alone[is_finite], score))
+        best = min((score for _, score in options), key=_error)
+        tied = [(shares, score) for shares, score in options if score.is_tied_with(best)]
+        if any(trial.member.is_linked for trial in trials):
+            # Of equals, one that predicts below zero gives way.
+            tied.sort(key=lambda pair: links.is_negative(rows, trials[pair[0].argmax()].held_out))
+        return tied[0]
 
 
-def _round(
-    entrants: list[tuple[Specification, dict[str, float]]], schema: Schema, rows: Rows
-) -> list[Trial]:
-    examples, trials, failures = Examples.of(rows, entrants[0][0].seed), [], []
-    for spec, guesses in progress(entrants, "Comparing models"):
-        try:
-            trials.append(tried(spec, schema, examples, guesses))
-        except ModelspecError as failure:  # a kernel under a shape constraint, for one
-            failures.append(failure)
-    if not trials:
-        raise failures[0]
-    return comparable(trials, rows)
+def _tried(referee: Referee, candidates: list[Candidate]) -> list[Trial]:
+    # The costliest come last, and are started first so that the cores finish together.
+    attempts = in_threads(partial(_attempt, referee), candidates[::-1])
+    results = list(progress(attempts, "Comparing models", len(candidates)))[::-1]
+    if not (trials := [result for result in results if isinstance(result, Trial)]):
+        raise cast(ModelspecError, results[0])
+    return trials
 
 
-def _error(trial: Trial) -> float:
-    return trial.error
+def _attempt(referee: Referee, candidate: Candidate) -> Trial | ModelspecError:
+    try:
+        return referee.tried(candidate)
+    except ModelspecError as failure:  # a kernel under a shape constraint, for one
+        return failure
+
+
+def _on_link(referee: Referee, trials: list[Trial], scores: list[Score], winner: Trial) -> str:
+    """Why `loss=auto` took the loss that it did."""
+    errors = {
+        t.member.is_linked: s.error
+        for t, s in zip(trials, scores, strict=True)
+        if t.candidate.spec.basis == winner.candidate.spec.basis and t.candidate.power == 1
+    }
+    if len(errors) < 2:
+        return ""
+    ratio = f"the link's held-out RMSE is {np.sqrt(errors[True] / (errors[False] or np.nan)):.3g} of L2's"
+    if not winner.member.is_linked:
+        return f"kept L2 over a log link: {ratio}"
+    is_negative = any(links.is_negative(referee.examples.sample, t.held_out) for t in trials)
+    return f"took a log link: {ratio}" + ", and L2 predicts values below zero" * is_negative
+
+
+def _sorted(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: np.inf if entry["score"] is None else entry["score"])
+
+
+def _error(score: Score) -> float:
+    return score.error

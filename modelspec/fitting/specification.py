@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from modelspec.bases.basis import Declaration
@@ -16,6 +17,7 @@ from modelspec.objective.constraints import Shapes
 from modelspec.objective.losses import Logistic, Loss, Suited
 from modelspec.objective.penalties import Natural, Penalty
 from modelspec.solvers import Automatic, Solver
+from modelspec.terms.term import Roughness
 
 
 class Specification(Record):
@@ -52,6 +54,15 @@ class Specification(Record):
             numbers=list(self.constraints),
             categories=self.basis.categories,
         )
+
+    @property
+    def allows_cells(self) -> bool:
+        """Whether a kernel may be solved with one unknown for each row, as `solvers/dual.py` does."""
+        loss, penalty = self.loss.simplest(), self.penalty
+        is_likelihood = loss.is_squared or (loss.is_smooth and not loss.is_residual)
+        is_norm = penalty.kind == "auto" and penalty.tuned_by != "loo"
+        is_norm = is_norm and not (penalty.given([Roughness("kernel", np.ones(1))]) == 0).any()
+        return is_likelihood and is_norm and self.solver.kind == "auto" and not self.constraints
 
     def typed(self, dataset: Dataset) -> Dataset:
         """Under `loss=auto`, a column of both 0 and 1 and nothing else holds classes."""

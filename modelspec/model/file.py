@@ -10,6 +10,7 @@ from modelspec.core.disk import write_atomically
 from modelspec.core.errors import DataError
 from modelspec.core.registry import Record
 from modelspec.data.schema import Schema, columns_of
+from modelspec.model import blend  # noqa: F401  (its term and its posterior register)
 from modelspec.model.fitted import Account, Assessment, FittedModel
 from modelspec.model.migration import from_format_1
 from modelspec.model.noise import Noise

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import solve_triangular
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.core.errors import ConfigError
+from modelspec.core.lapack import solve_lower
 from modelspec.core.linalg import cholesky, squared_lengths
 from modelspec.core.registry import Component
 from modelspec.core.threads import blas_for
+from modelspec.data.rows import spans
 from modelspec.terms.expansion import Expansion, filled_in
-from modelspec.terms.term import Combinations
+from modelspec.terms.term import Combinations, Term
+
+BLOCK_CELLS = 4_000_000
 
 Variances = Callable[[Combinations, int], Floats]
 """For combinations of one output's scores, their variances over the dispersion."""
@@ -44,7 +47,7 @@ class Posterior(Component, group="posterior"):
     def covariance_roots(self) -> list[Floats]:
         """For each output, R such that R Rᵀ is the covariance of its coefficients."""
         raise ConfigError(
-            "The coefficients of a large kernel have no standard errors of their own. "
+            "The coefficients of a large kernel or a blend have no standard errors of their own. "
             "Use confidence_interval, which gives those of its predictions."
         )
 
@@ -89,12 +92,14 @@ class Gaussian(Posterior, kind="gaussian"):
         return self.usual_leverage and self.leverages(expansion, x) > self.usual_leverage
 
     def _variances(self, expansion: Expansion, wanted: Combinations, output: int) -> Floats:
-        total = squared_lengths(wanted.of(expansion.design) @ self.roots[output])
-        known = Combinations(filled_in(wanted.x, expansion.fill), wanted.factors)
-        for term in expansion.terms:
-            if prior := self.priors.get(term.label):
-                total += prior * term.unexplained(known)
-        return total
+        def of_block(some: Combinations) -> Floats:
+            total = squared_lengths(some.of(expansion.design) @ self.roots[output])
+            for term in expansion.terms:
+                if prior := self.priors.get(term.label):
+                    total += prior * term.unexplained(_as_seen(some, term, expansion))
+            return total
+
+        return _in_blocks(of_block, wanted, expansion.size)
 
 
 class Process(Posterior, kind="process"):
@@ -109,13 +114,31 @@ class Process(Posterior, kind="process"):
     ridge: Stored
 
     def variances(self, expansion: Expansion) -> Variances:
-        return _Conditioned(self, expansion)
+        return partial(self._variances, expansion, {})
 
     def check_sizes(self, expansion: Expansion) -> None:
-        sizes = {term.label: term.size for term in expansion.terms}
-        others = expansion.size - sum(sizes[label] for label in self.priors)
-        if (len(self.precisions), len(self.ridge)) != (sizes[self.anchor], others):
+        others = sum(term.size for term in expansion.terms if term.label not in self.priors)
+        rows = len(self._anchor(expansion).geometry["centres"])
+        if (len(self.precisions), len(self.ridge)) != (rows, others):
             raise ValueError("The posterior does not match the basis.")
+
+    def _anchor(self, expansion: Expansion) -> Any:
+        return {term.label: term for term in expansion.terms}[self.anchor]
+
+    def _variances(
+        self, expansion: Expansion, kept: dict[int, "_Conditioned"], wanted: Combinations, _: int
+    ) -> Floats:
+        """Each from the rows of one neighbourhood. `kept` holds the latest, for the next call."""
+        anchor, variances = self._anchor(expansion), np.empty(len(wanted))
+        numbers = anchor.neighbourhoods(_as_seen(wanted, anchor, expansion).x[:, 0])
+        for number in np.unique(numbers).tolist():
+            conditioned = kept.get(number) or _Conditioned(
+                self, expansion, *anchor.neighbourhood(number)
+            )
+            kept.clear()
+            kept[number], own = conditioned, numbers == number
+            variances[own] = _in_blocks(conditioned, wanted[own], len(conditioned.lower))
+        return variances
 
 
 class _Conditioned:
@@ -124,34 +147,48 @@ class _Conditioned:
     variance = k(x, x) − |L⁻¹k|² + rᵀ (ridge + HᵀC⁻¹H)⁻¹ r,    r = h(x) − HᵀC⁻¹k.
     """
 
-    def __init__(self, posterior: Process, expansion: Expansion) -> None:
-        anchor: Any = next(term for term in expansion.terms if term.label == posterior.anchor)
-        rows, self.fill = np.tile(expansion.fill, (anchor.size, 1)), expansion.fill
+    def __init__(self, posterior: Process, expansion: Expansion, anchor: Any, span: slice) -> None:
+        rows, self.expansion = np.tile(expansion.fill, (anchor.size, 1)), expansion
         rows[:, anchor.columns] = anchor.centres
-        self.kernels: list[tuple[float, Any]] = [
-            (posterior.priors[term.label], term.but(centres=rows[:, term.columns]))
-            for term in expansion.terms
-            if term.label in posterior.priors
-        ]
+        self.kernels: list[tuple[float, Any]] = []
+        for term in expansion.terms:
+            if prior := posterior.priors.get(term.label):
+                seen = rows if term.sees_missing else filled_in(rows, expansion.fill)
+                own = (
+                    anchor
+                    if term.label == anchor.label
+                    else term.but(centres=seen[:, term.columns])
+                )
+                self.kernels.append((prior, own))
         others = [term for term in expansion.terms if term.label not in posterior.priors]
         self.others = Expansion(terms=others, fill=expansion.fill)
         with blas_for(len(rows)):
-            self.lower = cholesky(self._cross(rows), 1 / posterior.precisions)
-            self.whitened = _solved(self.lower, self.others.design(rows).T)
+            self.lower = cholesky(self._cross(rows), 1 / posterior.precisions[span])
+            self.whitened = solve_lower(self.lower, self.others.design(rows))
         self.inner = cholesky(self.whitened.T @ self.whitened, posterior.ridge)
 
-    def __call__(self, wanted: Combinations, output: int) -> Floats:
-        known = Combinations(filled_in(wanted.x, self.fill), wanted.factors)
+    def __call__(self, wanted: Combinations) -> Floats:
         with blas_for(len(self.lower)):
-            seen = _solved(self.lower, known.of(self._cross)).T
-        prior = sum(size * known.variances(term.covariance) for size, term in self.kernels)
-        rest = _solved(self.inner, wanted.of(self.others.design) - seen @ self.whitened)
+            seen = solve_lower(self.lower, wanted.of(self._cross).T).T
+        prior = sum(
+            size * term.prior_variances(_as_seen(wanted, term, self.expansion))
+            for size, term in self.kernels
+        )
+        rest = solve_lower(self.inner, (wanted.of(self.others.design) - seen @ self.whitened).T)
         return np.maximum(prior - squared_lengths(seen), 0) + squared_lengths(rest.T)
 
     def _cross(self, x: Floats) -> Floats:
-        return np.asarray(sum(size * term.design(x) for size, term in self.kernels))
+        filled = filled_in(x, self.expansion.fill)
+        return np.asarray(
+            sum(s * t.design(x if t.sees_missing else filled) for s, t in self.kernels)
+        )
 
 
-def _solved(lower: Floats, rows: Floats) -> Floats:
-    """L⁻¹ times each row, as columns."""
-    return np.asarray(solve_triangular(lower, rows.T, lower=True, check_finite=False))
+def _as_seen(wanted: Combinations, term: Term, expansion: Expansion) -> Combinations:
+    return wanted if term.sees_missing else wanted.but(x=filled_in(wanted.x, expansion.fill))
+
+
+def _in_blocks(work: Callable[[Combinations], Floats], wanted: Combinations, size: int) -> Floats:
+    points = wanted.factors.shape[1]
+    blocks = spans(len(wanted), 1 + BLOCK_CELLS // (points * (size + points)))
+    return np.concatenate([np.zeros(0), *(work(wanted[span]) for span in blocks)])

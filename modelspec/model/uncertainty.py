@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from modelspec.core.arrays import Floats
-from modelspec.data.rows import spans
 from modelspec.data.schema import UNSEEN, Schema
 from modelspec.formulas.graph import evaluate
 from modelspec.formulas.parsing import parse
@@ -14,7 +13,6 @@ from modelspec.model.posterior import Posterior, Variances
 from modelspec.model.predictor import Predictor
 from modelspec.terms.term import Combinations
 
-BLOCK_CELLS = 4_000_000
 STAND_INS = 20  # known levels, whose spread is that of an unseen one to within a sixth
 
 
@@ -40,13 +38,7 @@ class Uncertainty:
 
     def of(self, wanted: Combinations, output: int) -> Floats:
         """The variances of combinations of one output's scores."""
-        count, points = wanted.factors.shape
-        rows = 1 + BLOCK_CELLS // (points * (self.predictor.expansion.size + points))
-        parts = [
-            self._relative(Combinations(wanted.x[span], wanted.factors[span]), output)
-            for span in spans(count, rows)
-        ]
-        return self.posterior.dispersion * np.concatenate([np.zeros(0), *parts])
+        return self.posterior.dispersion * self._relative(wanted, output)
 
     def at(self, x: Floats, output: int) -> Floats:
         """Those of the scores. An unseen level may be like any of the known ones."""

@@ -115,7 +115,9 @@ class Design:
 class ExpandedDesign(Design):
     """Examples seen through a basis. Φ is kept if it fits, and else made anew each pass."""
 
-    def __init__(self, examples: Examples, expansion: Expansion, posed: Subproblem) -> None:
+    def __init__(
+        self, examples: Examples, expansion: Expansion, posed: Subproblem, may_keep: bool = True
+    ) -> None:
         self.examples, self.expansion, self.posed = examples, expansion, posed
         self.count, self.size = len(examples), expansion.size
         self.observations, self.unit_weight = (
@@ -128,7 +130,7 @@ class ExpandedDesign(Design):
         )
         is_read_once = self.loss.is_squared and self.count > SAMPLE_ROWS
         most = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
-        if (nbytes := 8.0 * self.count * self.size) <= most:
+        if (nbytes := 8.0 * self.count * self.size) <= most and may_keep:
             with blas_for(self.size):
                 self.blocks = self.blocks.kept(nbytes)
 

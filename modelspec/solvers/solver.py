@@ -94,10 +94,7 @@ class Solver(Component, group="solver"):
         return self._checked(problem, Answer(whitening.least_squares, 0.0))
 
     def _checked(self, problem: Problem, answer: Answer) -> Solution:
-        """The optimum lies between the bound and the objective of any feasible α.
-
-        So the gap counts in both directions: a bound above the objective is a wrong proof.
-        """
+        """The optimum lies between the bound and the objective of any feasible α."""
         alpha, rules = answer.alpha, problem.inequalities
         if not np.isfinite(alpha).all():
             return Solution(alpha, np.inf, np.inf, self.kind)
@@ -106,8 +103,7 @@ class Solver(Component, group="solver"):
         if problem.penalty.is_sparse:
             alpha = np.where(((np.abs(alpha.T) < ZERO) & (problem.diagonal > 0)).T, 0, alpha)
         objective, constant = problem.objectives(alpha, problem.null)
-        distance = abs(objective - max(answer.bound, 0))
-        gap = distance and distance / (max(objective, GAP_FLOOR * constant) or 1.0)
+        gap = gap_of(objective, answer.bound, constant)
         is_feasible = (rules @ alpha >= -INFEASIBLE * max(1, np.abs(alpha).max())).all()
         return Solution(alpha, objective, gap if is_feasible else np.inf, self.kind)
 
@@ -133,6 +129,12 @@ class Automatic(Solver, kind="auto"):
             except (SolverError, ConfigError) as failure:  # the latter, when it is too large
                 failures.append(str(failure))
         raise SolverError("\n".join(failures))
+
+
+def gap_of(objective: float, bound: float, constant: float) -> float:
+    """Relative, and from both sides: a bound above the objective is a wrong proof."""
+    distance = abs(objective - max(bound, 0))
+    return distance and distance / (max(objective, GAP_FLOOR * constant) or 1.0)
 
 
 def willing(problem: Problem) -> list[Solver]:

@@ -2,13 +2,15 @@
 
 from modelspec.terms import (  # noqa: F401  (they register, so that saved models can name them)
     bumps,
+    cells,
     formulas,
     harmonics,
-    kernel,
     levels,
     network,
     powers,
     product,
     slopes,
     spline,
+    stationary,
+    warped,
 )  # fmt: skip

@@ -72,7 +72,7 @@ class Expansion(Record):
         known: dict[str, tuple[Term, BasisFunction]] = {}
         for term in reversed(self.terms):
             known |= {name: (term, function) for name, function in term.functions(inputs).items()}
-            if term.sees_missing:
+            if term.is_absence:
                 known[term.label][1].factors[0]["fill"] = float(self.fill[term.columns[0]])
         return known | {INTERCEPT: (Intercept(), BasisFunction([], 1.0))}
 

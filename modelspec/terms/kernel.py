@@ -1,70 +1,89 @@
-"""A fitted kernel term."""
+"""A kernel term: one function K(x, cᵢ) for each of its centres."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import lapack
 
 from modelspec.core.arrays import Floats, Integers, Stored
+from modelspec.core.lapack import solve_lower
 from modelspec.core.linalg import cholesky, squared_lengths
 from modelspec.core.threads import blas_for, in_threads
 from modelspec.data.rows import spans
 from modelspec.data.schema import Variable
 from modelspec.data.thinning import spread_out
-from modelspec.terms.radial import RADIAL, additive
 from modelspec.terms.term import BasisFunction, Combinations, Roughness, Term
 
-KernelName = Literal["gaussian", "matern", "matern32", "exponential", "polynomial"]
-
 NEGLIGIBLE = 1e-12  # of a centre's own variance, once the centres before it are known
-CACHE_CELLS = 60_000  # a tile of this size stays in a core's cache
+CACHE_CELLS = 40_000  # a few tiles of this size stay in a core's cache
+TOGETHER = 128  # points whose variances are read off one matrix
+
+Tiles = Callable[[slice], Floats]
 
 
-class Centres(Term, kind="kernel"):
-    """K(x, cᵢ) = joint · k(q) + Σⱼ amplitudesⱼ · exp(−|xⱼ − cᵢⱼ| / (2 spreadsⱼ)).
+class Centres(Term):
+    """`inputs` are the term's own columns of x.
 
-    Two levels of a category are 1 apart. The polynomial k is (1 + u·v / d)^degree, for the d inputs
-    less `origin`, over `widths`. While fitting, the functions are K L⁻ᵀ for `root` L Lᵀ = K(c, c),
-    which turns the kernel's norm into a ridge.
+    While fitting, the functions are K L⁻ᵀ for `root` L Lᵀ = K(c, c), which turns the kernel's norm
+    into a ridge.
     """
 
-    function: KernelName
-    degree: int
     levels: list[int]
     """The number of levels of each input, and 0 for a number."""
-    origin: Stored
-    spreads: Stored
-    widths: Stored
-    joint: float
-    amplitudes: Stored
     centres: Stored
     root: Stored | None = Field(default=None, exclude=True)
     guess: float | None = Field(default=None, exclude=True)
 
     is_process = True
 
+    @abstractmethod
+    def tiles(self, inputs: Floats, others: Floats) -> Tiles:
+        """K between a span of the inputs and all the others."""
+
+    @abstractmethod
+    def coordinates(self, inputs: Floats) -> Floats:
+        """Points that are close where the kernel takes the inputs for alike."""
+
+    @abstractmethod
+    def described(self, inputs: Sequence[Variable]) -> dict[str, Any]:
+        """What `coefficient_table` says of the kernel, beside each centre."""
+
+    def covariance(self, inputs: Floats) -> Floats:
+        """The prior's, among these points."""
+        return self.matrix(inputs, inputs)
+
     @property
     def size(self) -> int:
         return len(self.centres)
 
+    def matrix(self, inputs: Floats, others: Floats, out: Floats | None = None) -> Floats:
+        result, tile = (
+            np.empty((len(inputs), len(others))) if out is None else out,
+            self.tiles(inputs, others),
+        )
+        _over_tiles(lambda span: np.copyto(result[span], tile(span)), *result.shape)
+        return result
+
     def write(self, x: Floats, out: Floats) -> None:
-        self._kernel(x[:, self.columns], out)
+        self.matrix(self.centres, x[:, self.columns], out.T)
         if self.root is not None:
             with blas_for(self.size):
-                out[:] = blas.dtrsm(1, self.root, out, side=1, lower=1, trans_a=1, overwrite_b=1)
+                out.T[:] = solve_lower(self.root, out.T)
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
-        term, weights = self.finished(coefficients)
-        return term.design(x) @ weights
+        weights, tile = self.finished(coefficients)[1], self.tiles(x[:, self.columns], self.centres)
+        result = np.empty((len(x), *weights.shape[1:]))
+        _over_tiles(lambda span: np.copyto(result[span], tile(span) @ weights), len(x), self.size)
+        return result
 
     def finished(self, coefficients: Floats) -> tuple[Term, Floats]:
         if self.root is None:
             return self, coefficients
-        weights = solve_triangular(self.root, coefficients, "T", lower=True, check_finite=False)
-        return self.but(root=None, guess=None), weights
+        return self.but(root=None, guess=None), solve_lower(self.root, coefficients, True)
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         names = [f"{self.label}[{number + 1}]" for number in range(self.size)]
@@ -72,117 +91,68 @@ class Centres(Term, kind="kernel"):
 
     def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
         own = [inputs[column] for column in self.columns]
-
-        def by_input(values: Floats) -> dict[str, Any]:
-            return {v.name: value for v, value in zip(own, values.tolist(), strict=True)}
-
-        def located(centre: Floats) -> dict[str, Any]:
-            point = by_input(centre)
-            return point | {v.name: v.levels[int(point[v.name])] for v in own if v.levels}
-
-        shared: dict[str, Any] = {"kind": "kernel", "function": self.function}
-        shared["width"] = by_input(self.widths)
-        if self.function == "polynomial":
-            shared |= {"degree": self.degree, "origin": by_input(self.origin)}
-        if self.amplitudes.any():
-            shared |= {"joint": self.joint, "amplitude": by_input(self.amplitudes)}
-            shared["spread"] = by_input(self.spreads)
-        functions = (BasisFunction([shared | {"centre": located(c)}]) for c in self.centres)
+        shared, names = self.described(own), [variable.name for variable in own]
+        columns = [
+            [v.levels[int(code)] for code in values] if v.levels else values.tolist()
+            for v, values in zip(own, self.centres.T, strict=True)
+        ]
+        places = (dict(zip(names, centre, strict=True)) for centre in zip(*columns, strict=True))
+        functions = (BasisFunction([shared | {"centre": place}]) for place in places)
         return dict(zip(self.names, functions, strict=True))
-
-    @property
-    def geometry(self) -> dict[str, Any]:
-        return {"centres": self.centres, "widths": self.widths}
 
     def roughness(self) -> list[Roughness]:
         return [Roughness(self.label, np.ones(self.size), self.alias, guess=self.guess)]
 
-    def unexplained(self, wanted: Combinations) -> Floats | float:
-        if self.function == "polynomial":  # its centres span all of it
-            return 0.0
-        spanned = solve_triangular(
-            self._lower, wanted.of(self.design).T, lower=True, check_finite=False
-        )
-        return np.maximum(wanted.variances(self.covariance) - squared_lengths(spanned.T), 0)
+    def prior_variances(self, wanted: Combinations) -> Floats:
+        points, parts = wanted.factors.shape[1], [np.zeros(0)]
+        for span in spans(len(wanted), 1 + TOGETHER // points):
+            some = wanted[span]
+            pairs = self.covariance(some.x[..., self.columns].reshape(-1, len(self.columns)))
+            pairs = pairs.reshape(len(some), points, len(some), points)
+            parts.append(np.einsum("mp,mpmq,mq->m", some.factors, pairs, some.factors))
+        return np.concatenate(parts)
 
-    def covariance(self, x: Floats, other: Floats) -> Floats:
-        """K for two broadcast arrays of points."""
-        apart = x[..., self.columns] - other[..., self.columns]
-        squares = np.where(np.array(self.levels) > 0, apart != 0, apart / self.spreads) ** 2
-        joint = RADIAL[self.function](squares @ (self.spreads / self.widths) ** 2)
-        return np.asarray(self.joint * joint + additive(squares) @ self.amplitudes)
+    def unexplained(self, wanted: Combinations) -> Floats | float:
+        spanned = solve_lower(self._lower, wanted.of(self.design).T)
+        return np.maximum(self.prior_variances(wanted) - squared_lengths(spanned.T), 0)
+
+    def neighbourhoods(self, x: Floats) -> Integers:
+        """For each row, the number of the `neighbourhood` that tells most about it."""
+        return np.zeros(len(x), dtype=int)
+
+    def neighbourhood(self, number: int) -> tuple["Centres", slice]:
+        """The kernel on some of the training rows, and their places among all that it holds."""
+        return self, slice(None)
 
     def nearest(self, x: Floats) -> Integers:
         """For each row, the place of the centre that is most like it."""
-        blocks = spans(len(x), 1 + 100 * CACHE_CELLS // self.size)
-        term = self.but(root=None)
-        return np.concatenate([term.design(x[rows]).argmax(axis=1) for rows in blocks])
+        own = self.matrix(self.centres, self.centres).diagonal() / 2
+        tile, places = self.tiles(x[:, self.columns], self.centres), np.empty(len(x), dtype=int)
+        _over_tiles(lambda span: np.argmax(tile(span) - own, 1, places[span]), len(x), self.size)
+        return places
 
     @cached_property
     def _lower(self) -> Floats:
-        gram = np.empty((self.size, self.size), order="F")
-        self._kernel(self.centres, gram)
-        return cholesky(gram)
+        return cholesky(self.matrix(self.centres, self.centres))
 
-    def thinned(self, count: int, seed: int) -> "Centres":
-        """With at most `count` of its centres, spread out as the widths measure distance."""
+    def thinned(self, count: int, seed: int) -> Self:
+        """With at most `count` of its centres, spread out as the kernel measures distance."""
         if self.size <= count:
             return self
-        points = self._embedded(self.centres) * (self.spreads / self.widths)[self._owners]
-        return self.but(centres=self.centres[spread_out(points, count, seed)])
+        return self.but(
+            centres=self.centres[spread_out(self.coordinates(self.centres), count, seed)]
+        )
 
-    def whitened(self) -> "Centres":
+    def whitened(self) -> Self:
         """With its root, and without the centres that the others make redundant."""
-        gram = np.empty((self.size, self.size), order="F")
-        self._kernel(self.centres, gram)
+        gram = self.matrix(self.centres, self.centres).T
         tolerance = NEGLIGIBLE * gram.diagonal().max()
         with blas_for(self.size):
             factor, order, rank, _ = lapack.dpstrf(gram, tol=tolerance, lower=1, overwrite_a=1)
         root = np.asfortranarray(factor[:rank, :rank])  # only its lower triangle is ever read
         return self.but(centres=self.centres[order[:rank] - 1], root=root)
 
-    @cached_property
-    def _owners(self) -> Integers:
-        """For each embedded coordinate, the input that it belongs to."""
-        return np.repeat(np.arange(len(self.levels)), np.maximum(self.levels, 1))
 
-    def _embedded(self, inputs: Floats) -> Floats:
-        """Coordinates in deviations, with the levels of a category at the corners of a simplex."""
-        points = (inputs - self.origin) / self.spreads
-        if not any(self.levels):
-            return np.ascontiguousarray(points)
-        return np.column_stack([
-            (inputs[:, [j]] == np.arange(count)) / np.sqrt(2) if count else points[:, j]
-            for j, count in enumerate(self.levels)
-        ])  # fmt: skip
-
-    def _kernel(self, inputs: Floats, out: Floats) -> None:
-        from scipy.spatial.distance import cdist
-
-        points, centres = self._embedded(inputs), self._embedded(self.centres)
-        stretch = (self.spreads / self.widths)[self._owners]
-        stretched = points * stretch
-        alone = [
-            (amplitude, own := self._owners == j, np.ascontiguousarray(points[:, own]))
-            for j, amplitude in enumerate(self.amplitudes)
-            if amplitude
-        ]
-
-        def tile(span: slice) -> None:
-            values: Floats
-            if self.function == "polynomial":
-                inner = centres[span] * stretch @ stretched.T
-                values = (1 + inner / len(self.levels)) ** self.degree
-            else:
-                values = RADIAL[self.function](
-                    cdist(centres[span] * stretch, stretched, "sqeuclidean")
-                )
-            values *= self.joint
-            for amplitude, own, coordinates in alone:
-                values += amplitude * additive(
-                    cdist(centres[span, own], coordinates, "sqeuclidean")
-                )
-            out[:, span] = values.T
-
-        tiles = list(spans(self.size, max(1, CACHE_CELLS // max(len(points), 1))))
-        list(in_threads(tile, tiles, uses_blas=False) if len(tiles) > 8 else map(tile, tiles))
+def _over_tiles(work: Callable[[slice], Any], rows: int, columns: int) -> None:
+    tiles = list(spans(rows, max(1, CACHE_CELLS // max(columns, 1))))
+    list(in_threads(work, tiles, uses_blas=False) if len(tiles) > 8 else map(work, tiles))

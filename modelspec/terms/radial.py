@@ -1,4 +1,7 @@
-"""Kernels of the squared distance q = Σⱼ (xⱼ − x′ⱼ)² / widthⱼ², from smooth to rough."""
+"""Kernels of the squared distance q = Σⱼ (uⱼ − u′ⱼ)², from smooth to rough.
+
+For `product`, the product of one exponential for each coordinate, q is Σⱼ |uⱼ − u′ⱼ| instead.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,17 +31,18 @@ class Profile:
 
 def _decay(s: Floats) -> Floats:
     # The floor keeps subnormal numbers, which are very slow, out of the factorisations.
-    exponent = np.maximum(-s, -60.0)
+    exponent = np.maximum(-s, -40.0)
     return np.exp(exponent, out=exponent)
 
 
-RADIAL = {
+PROFILES = {
     "gaussian": Profile(lambda q: q / 2, lambda s: 1.0, lambda s: 1.0),
     "matern": Profile(
         lambda q: np.sqrt(5 * q), lambda s: 1 + s * (1 + s / 3), lambda s: (1 + s) * (5 / 3)
     ),
     "matern32": Profile(lambda q: np.sqrt(3 * q), lambda s: 1 + s, lambda s: 3.0),
     "exponential": Profile(np.sqrt, lambda s: 1.0, lambda s: 1 / np.maximum(s, 1e-12)),
+    "product": Profile(lambda q: q, lambda s: 1.0, lambda s: 2.0),
 }
 
 ADDITIVE_WIDTH = 2.0
@@ -47,4 +51,4 @@ ADDITIVE_WIDTH = 2.0
 
 def additive(q: Floats) -> Floats:
     """The one-input kernel, of a squared distance in deviations."""
-    return RADIAL["exponential"](q / ADDITIVE_WIDTH**2)
+    return PROFILES["exponential"](q / ADDITIVE_WIDTH**2)

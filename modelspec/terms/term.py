@@ -9,6 +9,7 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.core.registry import Component
+from modelspec.data.rows import Parallel
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Expression, call
 
@@ -44,7 +45,7 @@ class BasisFunction:
 
 
 @dataclass(frozen=True)
-class Combinations:
+class Combinations(Parallel):
     """Linear functions of a model: for each of m, the sum of its values at q points times factors.
 
     `x` is m × q × d, and `factors` m × q.
@@ -81,9 +82,8 @@ class Term(Component, group="term"):
     """Its names in the sums that hold it, the outermost first. They start its label too."""
 
     is_process: ClassVar[bool] = False
-    """Whether it is a kernel, with `centres`, a `covariance`, and a `nearest` centre for a row."""
-    sees_missing: ClassVar[bool] = False
-    """Whether it gets NaN for a missing input, rather than the value that fills it."""
+    """Whether it is a kernel, which has `prior_variances` and `neighbourhoods`."""
+    is_absence: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -132,6 +132,11 @@ class Term(Component, group="term"):
     def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
         """With polynomials read in powers of (x − centre) / radius, and those two by input."""
         return self, {}
+
+    @property
+    def sees_missing(self) -> bool:
+        """Whether it gets NaN for a missing input, rather than the value that fills it."""
+        return self.is_absence
 
     @property
     def varies_by(self) -> int | None:
@@ -184,7 +189,7 @@ class Absence(Term, kind="missing"):
 
     is_shrunk: bool = True
 
-    sees_missing = True
+    is_absence = True
 
     @property
     def size(self) -> int:

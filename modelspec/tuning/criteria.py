@@ -56,8 +56,8 @@ class Tuning:
     is_precise: bool = False
     freedom: Floats | None = None
     design_effect: float = 1.0
-    losses: Floats | None = None
-    """Each row's, from folds that tuned without it, if a criterion has found them."""
+    held_out: Floats | None = None
+    """Each row's scores from folds that left it out, if a criterion has found them."""
 
     @property
     def total_freedom(self) -> float:
@@ -142,18 +142,17 @@ class DiscountedReml(Criterion):
         free = np.isnan(tuning.given).sum()
         is_nested = free > 1 and _units(tuning.splitter) < UNITS_A_STRENGTH * free
 
-        def judged(effect: float) -> Tuning:
+        def judged(effect: float) -> tuple[float, Tuning]:
             start = replace(tuning, design_effect=effect)
             tuned = Reml().tune(start)
 
             def retuned(fold: Design) -> Problem:
                 return Reml().tune(start.on(design=fold)).problem
 
-            return replace(
-                tuned, losses=validation.losses(tuned.problem, retuned if is_nested else None)
-            )
+            scores = validation.scores(tuned.problem, retuned if is_nested else None)
+            return validation.error(tuned.problem, scores), replace(tuned, held_out=scores)
 
-        return min(map(judged, progress(effects, "Validating")), key=lambda one: _mean(one.losses))
+        return min(map(judged, progress(effects, "Validating")), key=lambda pair: pair[0])[1]
 
 
 class CrossValidation(Criterion):
@@ -214,10 +213,6 @@ def _design_effects(splitter: Splitter) -> list[float]:
 def _units(splitter: Splitter) -> int:
     groups = splitter.sample.group
     return FEWEST_PERIODS if groups is None else len(np.unique(groups))
-
-
-def _mean(losses: Floats | None) -> float:
-    return np.inf if losses is None or np.isnan(losses).all() else float(np.nanmean(losses))
 
 
 def _on_sample(tuning: Tuning) -> Tuning:
@@ -293,16 +288,13 @@ def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floa
 
 def _line_search(tuning: Tuning) -> Tuning:
     """Scale the free strengths together, for as long as the held-out loss falls."""
-    validation, tuning = (
-        Validation(tuning.problem.design, tuning.splitter),
-        replace(tuning, losses=None),
-    )
+    validation = Validation(tuning.problem.design, tuning.splitter)
+    tuning = replace(tuning, held_out=None)
     scores: dict[float, float] = {}
 
     def best_after(power: float) -> float:
-        scores[power] = _mean(
-            validation.losses(tuning.at(tuning.strengths * STEP_FACTOR**power).problem)
-        )
+        problem = tuning.at(tuning.strengths * STEP_FACTOR**power).problem
+        scores[power] = validation.error(problem, validation.scores(problem))
         lowest = min(scores.values())
         return max(power for power, score in scores.items() if score <= lowest * (1 + FLAT))
 

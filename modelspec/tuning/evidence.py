@@ -18,7 +18,7 @@ from modelspec.core.arrays import Floats, Mask
 from modelspec.core.linalg import cholesky
 from modelspec.core.threads import blas_for
 from modelspec.data.rows import spans
-from modelspec.terms.radial import RADIAL, additive
+from modelspec.terms.radial import PROFILES, additive
 
 # The prior on each logarithm steadies small samples, and larger ones overrule it.
 NARROW_SPREAD, OTHER_SPREAD = 2.0, 5.0
@@ -160,7 +160,7 @@ class Evidence:
         values = setting.widths**-2 @ self.squares
         declines = np.empty_like(values)
         for span in spans(len(values), 30_000):
-            values[span], declines[span] = RADIAL[setting.function].with_decline(values[span])
+            values[span], declines[span] = PROFILES[setting.function].with_decline(values[span])
             values[span] = setting.joint * values[span] + 1
         if self.has_parts:
             values += setting.amplitudes @ self.parts

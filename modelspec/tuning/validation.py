@@ -29,14 +29,13 @@ class Validation:
         self._folds: list[tuple[Design, Mask]] = []
         self.latest: Floats | None = None
 
-    def losses(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
-        """Each row's, and NaN for a row that is not tested or cannot be predicted."""
+    def error(self, problem: Problem, scores: Floats) -> float:
         with np.errstate(invalid="ignore"):
-            return problem.loss.for_comparison(
-                self.scores(problem, retuned), self.rows.y, self.rows.w
-            )
+            losses = problem.loss.for_comparison(scores, self.rows.y, self.rows.w)
+        return np.inf if np.isnan(losses).all() else float(np.nanmean(losses))
 
     def scores(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
+        """Each row's, and NaN for a row that is not tested or cannot be predicted."""
         loss = problem.loss
         if self.splitter.is_independent and not len(problem.kinks):
             if loss.is_squared:

@@ -86,9 +86,7 @@ class Loss(Component, group="loss"):
 
     def working_targets(self, sample: Rows) -> Floats:
         """Those, scaled to be of order 1, from which a basis can learn as if by regression."""
-        targets = self.linearised(sample.y, sample.w)
-        centred = targets - targets.mean(axis=0)
-        return np.asarray(centred / (centred.std() or 1.0))
+        return standardised(self.linearised(sample.y, sample.w))
 
     def total(self, z: Floats, y: Floats, w: Floats) -> float:
         return float(w @ self.pointwise(z, y))
@@ -188,6 +186,11 @@ class Loss(Component, group="loss"):
     @property
     def title(self) -> str:
         return self.kind
+
+
+def standardised(targets: Floats) -> Floats:
+    centred = targets - targets.mean(axis=0)
+    return np.asarray(centred / (centred.std() or 1.0))
 
 
 class Piecewise(ABC):

@@ -11,7 +11,7 @@ from modelspec.core.arrays import Floats
 from modelspec.core.errors import DataError
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
-from modelspec.objective.losses.base import Loss, Subproblem, WorkingModel
+from modelspec.objective.losses.base import Loss, Subproblem, WorkingModel, standardised
 from modelspec.objective.losses.linked import LinkLoss
 from modelspec.objective.responses import Response
 
@@ -47,6 +47,10 @@ class PowerVariance(LinkLoss):
             raise DataError(
                 f'loss={self.kind} is undefined where "{name}" is {y.min():g}. {way_out}'
             )
+
+    def working_targets(self, sample: Rows) -> Floats:
+        # Nearly a logarithm, but zero is an ordinary value.
+        return standardised(sample.y[:, None] ** 0.25)
 
     def unit(self, scale: float) -> float:
         return float(scale ** (2 - self.exponent))

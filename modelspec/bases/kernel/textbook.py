@@ -1,0 +1,193 @@
+"""Learning a textbook kernel: its function, and a width for each input."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modelspec.bases.basis import Learned, Training
+from modelspec.bases.kernel.warped import Warps
+from modelspec.core.arrays import Floats
+from modelspec.core.progress import progress
+from modelspec.data.rows import Rows
+from modelspec.data.thinning import in_patches, without_copies
+from modelspec.terms.radial import PROFILES
+from modelspec.terms.stationary import Textbook
+from modelspec.tuning.evidence import Evidence, Hyperparameters
+from modelspec.tuning.outliers import robust_weights
+
+FIRST_ROWS = 250  # a step on these takes 2 ms
+TUNING_ROWS = 2_000  # a step takes a third of a second
+STAGE_SLACK = 1.5  # a stage of tuning that is less than this larger than the last gains nothing
+TUNING_CELLS = 40_000_000  # distances held at once: 320 MB
+FIRST_PARTS, FIRST_NOISE = 0.1, 0.03  # variances beside the joint kernel's, where tuning starts
+IDLE_WIDTH, IDLE_AMPLITUDE = 30, 1e-3  # past these an input moves the kernel by under 0.1%
+MOST_INPUTS = 30  # a table with more is no smooth function's, and is left to the warps
+NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps could only add kinks
+FEWEST_FOR_WARPS = 30
+
+
+class Widths:
+    """Tuning settles on a few rows, which is cheap, and then refines on more."""
+
+    def __init__(self, basis: Any, training: Training) -> None:
+        self.basis, self.training, sample = basis, training, training.sample
+        self.origin, self.spreads = training.scaling
+        self.columns = [axis.column for axis in training.axes]
+        self.start, self.points = (
+            self._start(),
+            (sample.x[:, self.columns] - self.origin) / self.spreads,
+        )
+        if sample.group is not None:
+            # With an effect of its own, what a group shares is not taken for a narrow width.
+            self.start = self.start.with_groups()
+            self.points = np.column_stack([self.points, sample.group])
+        most = min(TUNING_ROWS, int(np.sqrt(TUNING_CELLS / self.points.shape[1])))
+        self.counts = [min(most, len(sample))]
+        while self.counts[0] > STAGE_SLACK * FIRST_ROWS:
+            self.counts.insert(0, max(FIRST_ROWS, self.counts[0] // 3))
+
+    def suffice(self) -> bool:
+        """Whether warps are not worth a try."""
+        if len(self.columns) == 1 or len(self.training.sample) < FEWEST_FOR_WARPS:
+            return True
+        if len(self.columns) > MOST_INPUTS:
+            return False
+        _, evidence, setting = self._first
+        return bool(np.mean(evidence.left_out_residuals(setting) ** 2) < NEARLY_EXACT)
+
+    def beat(self, warps: Warps) -> bool:
+        """By Akaike's criterion, on the first rows."""
+        if len(self.columns) > MOST_INPUTS:
+            return False
+        rows, _, setting = self._first
+        return setting.cost + _relevant(setting) < warps.cost(rows.index)
+
+    def learned(self) -> Learned:
+        basis, training, setting = self.basis, self.training, self.start
+        is_tuned = (
+            training.has_targets and len(training.sample) > 3 and basis.function != "polynomial"
+        )
+        setting = self._tuned() if is_tuned else setting
+        setting = setting if training.sample.group is None else setting.without_groups()
+        names, widths = (
+            [axis.variable.name for axis in training.axes],
+            setting.widths * self.spreads,
+        )
+        amplitudes = dict(zip(names, setting.amplitudes.tolist(), strict=True))
+        settled = basis.but(
+            function=basis.function if basis.function == "polynomial" else setting.function,
+            warp=False,
+            width=dict(zip(names, widths.tolist(), strict=True)),
+            amplitudes=amplitudes if basis.additive else basis.amplitudes,
+        )
+        term = Textbook(
+            label="kernel",
+            columns=self.columns,
+            function=settled.function,
+            degree=basis.degree,
+            levels=[axis.levels for axis in training.axes],
+            origin=self.origin,
+            spreads=self.spreads,
+            widths=widths,
+            joint=setting.joint,
+            amplitudes=setting.amplitudes,
+            centres=np.zeros(0),
+            guess=setting.noise * float(training.sample.w.mean()) if is_tuned else None,
+        )
+        return Learned([term], settled, tuned_settings=is_tuned * _relevant(setting))
+
+    def _start(self) -> Hyperparameters:
+        """Where tuning starts, with what the user gave held fixed."""
+        basis, training, spreads, count = self.basis, self.training, self.spreads, len(self.spreads)
+        widths: Floats
+        if isinstance(basis.width, dict):
+            widths = _by_name(basis.width, training, "basis.width") / spreads
+        else:
+            widths = (np.nan if basis.width == "auto" else basis.width) / spreads
+        amplitudes: Floats = np.full(count, np.nan if basis.additive else 0.0)
+        if basis.additive and basis.amplitudes != "auto":
+            amplitudes = _by_name(basis.amplitudes, training, "basis.amplitudes")
+        if basis.function == "polynomial":
+            widths = np.nan_to_num(widths, nan=1.0)
+        if basis.additive == "only":
+            widths = np.ones(count)
+        given = np.concatenate([widths, amplitudes, [np.nan]])
+        guesses = np.concatenate(
+            [np.full(count, np.sqrt(count)), np.full(count, FIRST_PARTS / count), [FIRST_NOISE]]
+        )
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.where(np.isnan(given), guesses, given))
+        function = basis.function if basis.function in PROFILES else "gaussian"
+        return Hyperparameters(
+            function, logs, np.isnan(given), joint=float(basis.additive != "only")
+        )
+
+    @property
+    def _chooses(self) -> bool:
+        return self.basis.function == "auto" and bool(self.start.is_free[: len(self.columns)].any())
+
+    @cached_property
+    def _first(self) -> tuple[Rows, Evidence, Hyperparameters]:
+        start = replace(self.start, function="matern") if self._chooses else self.start
+        rows, evidence = self._evidence(self.counts[0], start)
+        return rows, evidence, evidence.optimised(start, 60)
+
+    def _tuned(self) -> Hyperparameters:
+        _, evidence, setting = self._first
+        settings = [setting]
+        for function in ["gaussian", "matern32", "exponential"] * self._chooses:
+            nearest = settings[-1 if function == "exponential" else 0]
+            settings.append(evidence.optimised(replace(nearest, function=function), 25))
+        for count in progress(self.counts[1:], "Tuning the kernel"):
+            settings.sort(key=lambda setting: setting.cost)
+            evidence = self._evidence(count, settings[0])[1]
+            # Roughness shows only with enough rows, so the functions are compared again.
+            settings = (
+                [evidence.optimised(s, 2) for s in settings[:2]] if self._chooses else settings
+            )
+            settings.sort(key=lambda setting: setting.cost)
+            settings[0] = evidence.optimised(settings[0], 20)
+        return min(settings, key=lambda setting: setting.cost)
+
+    def _evidence(self, count: int, current: Hyperparameters) -> tuple[Rows, Evidence]:
+        """On `count` rows, with the outliers that the loss would resist weighted down."""
+        training, sample = self.training, self.training.sample
+        resolvable = len(sample) if training.allows_cells else _resolvable(self.basis, training)
+        patches = in_patches(without_copies(sample), count, resolvable, training.seed)
+        chosen = np.isin(sample.index, patches.index)
+        targets, w = training.targets[chosen], patches.w / sample.w.mean()
+        is_category = np.array([*(axis.is_category for axis in training.axes), True])
+        evidence = Evidence(self.points[chosen], is_category, targets, w, self.start)
+
+        def refit(weights: Floats) -> Floats:
+            nonlocal current
+            evidence.weights = np.maximum(weights, 1e-30)
+            if count == self.counts[0]:
+                current = evidence.optimised(current, 10)
+            return evidence.left_out_residuals(current)
+
+        weights = robust_weights(training.loss, targets[:, 0], w, refit, 3)
+        evidence.weights = np.maximum(weights, 1e-30)
+        return patches, evidence
+
+
+def _resolvable(basis: Any, training: Training) -> float:
+    """How many rows are about as dense as the centres can follow."""
+    return float(basis.shared_centres(training) ** 2 / training.extent.count)
+
+
+def _relevant(setting: Hyperparameters) -> float:
+    """How many tuned settings make a difference."""
+    count = len(setting.widths)
+    widths = np.sum((setting.widths < IDLE_WIDTH) & setting.is_free[:count]) * setting.joint
+    return float(widths + np.sum((setting.amplitudes > IDLE_AMPLITUDE) & setting.is_free[count:-1]))
+
+
+def _by_name(values: dict[str, float], training: Training, setting: str) -> Floats:
+    """One for each input, and NaN for those not named."""
+    ordered = np.full(len(training.axes), np.nan)
+    for name, value in values.items():
+        ordered[training.place_of(name, setting)] = value
+    return ordered

@@ -1,0 +1,90 @@
+"""A blend: each of its terms is a whole model, whose coefficient is its share."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Stored
+from modelspec.data.schema import Variable
+from modelspec.model.posterior import Posterior, Variances
+from modelspec.model.predictor import Predictor
+from modelspec.terms.expansion import Expansion
+from modelspec.terms.term import BasisFunction, Combinations, Term
+
+
+class Member(Term, kind="member"):
+    """A function for each of the `predictor`'s scores, on the blend's own scale.
+
+    If it `is_linked`, that is its mean. If it was fitted to a `power` of the target, that is undone
+    for the score plus each of the `smears`, and those results are averaged.
+    """
+
+    predictor: Predictor
+    is_linked: bool
+    power: float
+    smears: Stored
+
+    @property
+    def size(self) -> int:
+        return len(self.predictor.response.outputs)
+
+    @property
+    def sees_missing(self) -> bool:
+        return True
+
+    @np.errstate(over="ignore")  # far outside the data
+    def decoded(self, scores: Floats) -> Floats:
+        if self.power == 1:
+            return self.predictor.response.means(scores) if self.is_linked else scores
+        total = sum(np.maximum(scores + smear, 0) ** (1 / self.power) for smear in self.smears)
+        return np.asarray(total / len(self.smears))
+
+    def write(self, x: Floats, out: Floats) -> None:
+        out[:] = self.decoded(self.predictor.scores(x))
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        return [self.label], coefficients.sum(axis=0, keepdims=True)
+
+    def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
+        return {self.label: BasisFunction([{"kind": "member", "power": self.power}])}
+
+    def slopes(self, x: Floats) -> Floats | float:
+        """Of its function in its score."""
+        if self.power == 1 and not self.is_linked:
+            return 1.0
+        scores, step = (
+            self.predictor.scores(x)[:, 0],
+            1e-4 * (np.ptp(self.smears) if self.smears.size else 1),
+        )
+        return (self.decoded(scores + step) - self.decoded(scores - step)) / (2 * step + 1e-300)
+
+
+class Blended(Posterior, kind="blend"):
+    """The `members`' standard errors add up by their `shares`, since all saw the same rows."""
+
+    members: list[Posterior]
+    shares: list[float]
+
+    def variances(self, expansion: Expansion) -> Variances:
+        terms = cast(list[Member], expansion.terms)
+        own = [p.variances(t.predictor.expansion) for p, t in zip(self.members, terms, strict=True)]
+        return partial(self._variances, terms, own)
+
+    def check_sizes(self, expansion: Expansion) -> None:
+        for posterior, term, _ in zip(self.members, expansion.terms, self.shares, strict=True):
+            posterior.check_sizes(cast(Member, term).predictor.expansion)
+
+    def _variances(
+        self, terms: list[Member], own: list[Variances], wanted: Combinations, output: int
+    ) -> Floats:
+        total, points = np.zeros(len(wanted)), wanted.x.reshape(-1, wanted.x.shape[-1])
+        for share, posterior, term, variances in zip(
+            self.shares, self.members, terms, own, strict=True
+        ):
+            factors = (wanted.factors.ravel() * term.slopes(points)).reshape(wanted.factors.shape)
+            total += share * np.sqrt(
+                posterior.dispersion * variances(wanted.but(factors=factors), output)
+            )
+        return total**2 / (self.dispersion or 1.0)
