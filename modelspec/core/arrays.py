@@ -18,7 +18,7 @@ def as_stored(values: Floats) -> Any:
     """Nested lists with None for NaN, or for a large array its bytes."""
     if values.size <= MOST_LISTED:
         is_missing = np.isnan(values)
-        return (np.where(is_missing, None, values) if is_missing.any() else values).tolist()
+        return (np.ma.masked_array(values, is_missing) if is_missing.any() else values).tolist()
     with np.errstate(over="ignore"):
         bits = 32 if np.array_equal(values, values.astype(np.float32), equal_nan=True) else 64
     packed = b64encode(values.astype(f"<f{bits // 8}").tobytes()).decode()

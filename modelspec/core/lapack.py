@@ -1,4 +1,4 @@
-"""SciPy's LAPACK and BLAS, called so that other threads run meanwhile. Its own wrappers hold the GIL."""
+"""SciPy's LAPACK and BLAS, called so that other threads run. Its own wrappers hold the GIL."""
 
 import ctypes
 from functools import cache

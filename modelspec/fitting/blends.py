@@ -20,7 +20,7 @@ def best_shares(referee: Referee, trials: list[Trial]) -> tuple[Floats, Score]:
 
     scores = np.stack([trial.held_out for trial in trials], axis=-1)
     optimisms = np.array([trial.optimism for trial in trials])
-    errors = [referee.losses(trial.held_out).mean() for trial in trials] * optimisms
+    errors = optimisms * [referee.losses(trial.held_out).mean() for trial in trials]
 
     def cost(shares: Floats) -> float:
         error = referee.losses(scores @ shares).mean() * (optimisms @ shares) / errors.min()
@@ -45,7 +45,7 @@ def blend_of(
     shared = sorted(shared, key=lambda member: -member[0])
     terms = [trial.member.but(predictor=estimate.predictor) for _, trial, estimate in shared]
     members, identity = [estimate for *_, estimate in shared], np.eye(len(referee.response.outputs))
-    expansion = Expansion(terms=terms, fill=members[0].expansion.fill)
+    expansion = Expansion(terms=[*terms], fill=members[0].expansion.fill)
     coefficients = np.vstack([share * identity for share, *_ in shared])
     predictor = Predictor(expansion=expansion, coefficients=coefficients, response=referee.response)
     learned = Learned(list(terms), members[0].learned.settled, members[0].learned.notes)

@@ -15,12 +15,11 @@ from modelspec.data.rows import Rows
 from modelspec.data.splitter import Splitter
 from modelspec.data.thinning import equal_inputs
 from modelspec.fitting.solved import Solved
-from modelspec.objective.losses import Smooth
 from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
 from modelspec.solvers.dual import DualProblem, Factors, Iterate
 from modelspec.solvers.solver import LARGEST_GAP, gap_of
-from modelspec.terms.cells import Cells, Tree
+from modelspec.terms.cells import CellKernel, Tree
 from modelspec.terms.expansion import Expansion
 from modelspec.terms.kernel import Centres
 from modelspec.terms.term import Roughness, Term
@@ -28,7 +27,9 @@ from modelspec.tuning.criteria import Tuning
 
 MAX_STEPS, MAX_ROUNDS = 60, 8
 SLOW = 0.3  # old factors serve for as long as each step leaves less than this share of the gap
-SETTLED = 0.1  # in log λ, where Fellner and Schall's steps are about half of what is left
+BOOST = 1.5  # Fellner and Schall's steps are only about half of what is left
+SETTLED = 0.1  # in log λ, where a held-out loss is flat
+ALIKE = 1e-3  # of the objective: a loss that adapts by less has settled
 LEAST_STRENGTH = 1e-10  # of a row's weight: the kernel's own rounding is not far below
 
 
@@ -120,7 +121,7 @@ class _Descent:
             None if loss.is_squared or loss.has_classes else loss.linearised(rows.y, rows.w)[:, 0]
         )
         self.at, self.bound, self.factors = dual.step(self.at, self.strength, z=first)
-        retunes = np.isnan(given) and (loss.has_classes or not part.guess or RETUNE)
+        retunes = np.isnan(given) and (loss.has_classes or not part.guess)
         for _ in range(MAX_ROUNDS * bool(retunes or loss.adapts)):
             if self._adapt(retunes):
                 break
@@ -146,38 +147,31 @@ class _Descent:
 
     def _adapt(self, retunes: bool) -> bool:
         """Whether all has settled."""
-        dual, rows, update, before = self.dual, self.rows, 0.0, self.dual.loss
-        if retunes:
-            freedom = float(dual.leverages(self.factors).sum())
-            dispersion = (dual.loss.dispersion or 0) * self.problem.design.unit_weight
-            dispersion = dispersion or self.pearson() / max(rows.repeats.sum() - freedom, 1)
-            update = np.log(
-                (dispersion * max(freedom - 1, 1e-3) + 1e-300)
-                / (self.strength * dual.norm(self.at) + 1e-300)
-            )
-            self.strength = max(
-                self.strength * np.exp(np.clip(1.5 * update, -3, 3)), LEAST_STRENGTH * rows.w.mean()
-            )
+        dual, rows, before = self.dual, self.rows, self.dual.loss
+        update = self._update() if retunes else 0.0
+        least = LEAST_STRENGTH * rows.w.mean()
+        self.strength = max(self.strength * np.exp(np.clip(BOOST * update, -3, 3)), least)
         dual.loss = self.problem.loss.adapted(self.at.z, rows, 0.0)
-        objective = dual.objective(self.at, self.strength)
-        is_alike = (
-            abs(
-                before.total(self.at.z, rows.y, rows.w) - dual.loss.total(self.at.z, rows.y, rows.w)
-            )
-            < 1e-3 * objective
-        )
+        old, new = (loss.total(self.at.z, rows.y, rows.w) for loss in (before, dual.loss))
+        is_alike = abs(old - new) < ALIKE * dual.objective(self.at, self.strength)
         self._step(None)
         return bool(abs(update) < SETTLED and is_alike)
 
+    def _update(self) -> float:
+        """Fellner and Schall's, in log λ."""
+        freedom = float(self.dual.leverages(self.factors).sum())
+        dispersion = (self.dual.loss.dispersion or 0) * self.problem.design.unit_weight
+        dispersion = dispersion or self.pearson() / max(self.rows.repeats.sum() - freedom, 1)
+        due, paid = dispersion * max(freedom - 1, 1e-3), self.strength * self.dual.norm(self.at)
+        return float(np.log((due + 1e-300) / (paid + 1e-300)))
+
     def _step(self, factors: Factors | None) -> None:
-        self.factors.cells.clear() if factors is None else None
+        if factors is None:
+            self.factors.cells.clear()  # or two sets would stand in memory at once
         self.at, self.bound, self.factors = self.dual.step(self.at, self.strength, factors)
 
     def _gap(self) -> float:
         return gap_of(self.dual.objective(self.at, self.strength), self.bound, self.constant)
-
-
-RETUNE = bool(__import__("os").environ.get("RETUNE"))
 
 
 def _others(chosen: Integers, rows: Rows) -> Mask:
@@ -199,7 +193,7 @@ def _term(
         ]
     if len(dual.cells) > 1:
         edges = [0, *(cell.stop for cell in dual.cells)]
-        term = Cells(
+        term = CellKernel(
             label=kernel.label,
             columns=kernel.columns,
             kernel=plain,
@@ -210,9 +204,6 @@ def _term(
         return term, np.concatenate(coefficients), weights
     centres = np.vstack([plain.centres, inputs])
     places, firsts = equal_inputs(centres)
-    merged = np.bincount(places, np.concatenate(coefficients))
-    return (
-        plain.but(centres=centres[firsts]),
-        merged,
-        np.bincount(places[plain.size :], weights, len(firsts)) + 1e-300,
-    )
+    merged = np.bincount(places, np.concatenate(coefficients)).astype(float)
+    precisions = np.bincount(places[plain.size :], weights, len(firsts)) + 1e-300
+    return plain.but(centres=centres[firsts]), merged, precisions

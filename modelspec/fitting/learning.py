@@ -103,6 +103,7 @@ def learn(
         parts = [replace(part, guess=earlier.strengths.get(part.label)) for part in parts]
     rules = inequalities(spec.constraints, schema, expansion, response, training.sample.y)
     solved: list[Solved] = []
+    one: Solved
     for posed in subproblems:
         design = ExpandedDesign(examples, expansion, posed, may_keep=not learned.cells)
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())

@@ -25,7 +25,7 @@ def may_rescale(spec: Specification, schema: Schema, examples: Examples) -> bool
     is_positive = 0 <= extent.lowest_target < extent.highest_target and not schema.target.formula
     is_free = spec.intercept and not schema.sigma and not any("concave" in s for s in shapes)
     is_squared = spec.loss.simplest().is_squared and spec.solver.kind in ("auto", "cvxpy")
-    return is_tuned and is_positive and is_free and is_squared
+    return bool(is_tuned and is_positive and is_free and is_squared)
 
 
 def is_negative(rows: Rows, held_out: Floats) -> bool:

@@ -90,8 +90,9 @@ def _account(estimate: Estimate, dataset: Dataset) -> Account:
     })  # fmt: skip
     penalty = spec.penalty.kind if estimate.strengths or is_blend else "none"
     basis = f"blend of {len(estimate.members)}" if is_blend else spec.basis.title
+    loss = spec.loss.simplest() if spec.loss.is_open else spec.loss
     return Account(
-        title=f"{basis}, loss {spec.loss.simplest().title if spec.loss.is_open else spec.loss.title}, penalty {penalty}",
+        title=f"{basis}, loss {loss.title}, penalty {penalty}",
         config={},
         solver=first.solution.solver,
         rows={"read": dataset.read, "used": extent.count},

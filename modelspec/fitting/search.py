@@ -62,8 +62,8 @@ class FirstWithin(Search):
             smallest = min(smallest, largest)
         raise ConfigError(
             f"basis.family.tolerance: got {self.tolerance:g}; no degree meets it, up to "
-            f"{candidate.spec.basis.title}. The best errs by {smallest:.3g}. Raise the tolerance, or narrow "
-            "the range."
+            f"{candidate.spec.basis.title}. The best errs by {smallest:.3g}. Raise the tolerance, "
+            "or narrow the range."
         )
 
 
@@ -74,7 +74,7 @@ class Race(Search):
     spec: Specification
 
     def run(self, candidates: list[Candidate], schema: Schema, examples: Examples) -> Estimate:
-        spec, rows, dropped = self.spec, without_copies(examples.sample), []
+        spec, rows, dropped = self.spec, without_copies(examples.sample), list[Entry]()
         rows = examples.sample if len(rows) > (1 - FEW_COPIES) * len(examples.sample) else rows
         if len(rows) > SCREENED_FROM and sum(c.spec.basis.is_screened for c in candidates) > 2:
             candidates, dropped = self._screened(candidates, schema, rows, examples.seed)
@@ -166,7 +166,8 @@ def _on_link(referee: Referee, trials: list[Trial], scores: list[Score], winner:
     }
     if len(errors) < 2:
         return ""
-    ratio = f"the link's held-out RMSE is {np.sqrt(errors[True] / (errors[False] or np.nan)):.3g} of L2's"
+    share = np.sqrt(errors[True] / (errors[False] or np.nan))
+    ratio = f"the link's held-out RMSE is {share:.3g} of L2's"
     if not winner.member.is_linked:
         return f"kept L2 over a log link: {ratio}"
     is_negative = any(links.is_negative(referee.examples.sample, t.held_out) for t in trials)

@@ -57,7 +57,7 @@ class Specification(Record):
 
     @property
     def allows_cells(self) -> bool:
-        """Whether a kernel may be solved with one unknown for each row, as `solvers/dual.py` does."""
+        """Whether a kernel may be solved with one unknown for each row: see `solvers/dual.py`."""
         loss, penalty = self.loss.simplest(), self.penalty
         is_likelihood = loss.is_squared or (loss.is_smooth and not loss.is_residual)
         is_norm = penalty.kind == "auto" and penalty.tuned_by != "loo"

@@ -155,7 +155,8 @@ class Referee:
 
     def _member(self, candidate: Candidate, estimate: Estimate, held_out: Floats) -> Member:
         rows, power, predictor = self.examples.sample, candidate.power, estimate.predictor
-        title, smears = estimate.settled.basis.title, np.zeros(0)
+        title = estimate.settled.basis.title
+        smears: Floats = np.zeros(0)
         is_linked = getattr(predictor.response, "link", None) != getattr(
             self.response, "link", None
         )

@@ -106,9 +106,10 @@ class DualProblem:
             factors = replace(factors, lower=lower)
         gamma = cholesky_solve(factors.lower, cross + factors.rest @ at.gamma - at.rest[1] / 2)
         parts = self._each(partial(self._solved, factors, targets, gamma))
-        beta, local, z, pulls = zip(*parts, strict=True)
-        goal = self._at(gamma, *map(np.concatenate, (beta, local, z)))
-        return self._searched(at, goal, strength), self._bound(goal, sum(pulls), factors), factors
+        *pieces, pulls = zip(*parts, strict=True)
+        goal = self._at(gamma, *(np.concatenate(piece) for piece in pieces))
+        bound = self._bound(goal, np.sum(pulls, axis=0), factors)
+        return self._searched(at, goal, strength), bound, factors
 
     def leverages(self, factors: Factors) -> Floats:
         """Each row's. Kept factors are spent on it."""

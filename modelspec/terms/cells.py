@@ -36,7 +36,8 @@ class Tree(Record):
             order = along.argsort(kind="stable")
             thresholds.append(along[order[half - 1 : half + 1]].mean())
             nodes += np.split(nodes[node][order], [half])
-        return cls(directions=directions, thresholds=thresholds), nodes[2**depth - 1 :]
+        tree = cls(directions=np.array(directions), thresholds=np.array(thresholds))
+        return tree, [*nodes[2**depth - 1 :]]
 
     def cells(self, points: Floats) -> Integers:
         nodes, inner = np.zeros(len(points), dtype=int), len(self.thresholds)
@@ -46,7 +47,7 @@ class Tree(Record):
         return nodes - inner
 
 
-class Cells(Term, kind="cells"):
+class CellKernel(Term, kind="cells"):
     """In cell c the centres are those of `kernel`, and then the `rows` between two of the `edges`.
 
     The coefficients are those of each cell in turn.

@@ -93,7 +93,7 @@ class Points:
         return Points(*(np.ascontiguousarray(part[:, span]) for part in vars(self).values()))
 
 
-class Part(Record):
+class KernelPart(Record):
     """amplitude · k(q). At a line's slot its `table` has a position, and at a level's, a length.
 
     Each row of `mixing` makes a further coordinate: it has a weight for each line's standard
@@ -137,7 +137,7 @@ class Warped(Centres, kind="warped_kernel"):
     grid: Grid
     standard: Stored
     """At each slot of a line, a position that depends on the inputs alone."""
-    parts: list[Part]
+    parts: list[KernelPart]
     trend: float
 
     @property

@@ -1,7 +1,7 @@
 """A warped kernel's coordinates and weights, by variational inference on small batches.
 
-The cost is that of `evidence.py`, on a batch, scaled up to all the rows. Each step of Adam takes its
-gradient at a draw from a Gaussian around the settings, whose precision follows the squared
+The cost is that of `evidence.py`, on a batch, scaled up to all the rows. Each step of Adam takes
+its gradient at a draw from a Gaussian around the settings, whose precision follows the squared
 gradients. So a setting that the data hardly determines stays near its prior, and is not overfitted.
 Single precision is enough for this, and twice as fast.
 """
@@ -16,7 +16,7 @@ from modelspec.core.arrays import Floats, Integers, Mask
 from modelspec.core.lapack import in_place
 from modelspec.objective.losses import Loss
 from modelspec.terms.radial import PROFILES
-from modelspec.terms.warped import Part, Places, Points, Warped
+from modelspec.terms.warped import KernelPart, Places, Points, Warped
 
 BATCH_ROWS = 256  # a step takes about 2 ms
 STEPS = 100
@@ -44,7 +44,7 @@ Settings = dict[tuple[str, int], Floats]
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TunedWarps:
     """`noise` is at a weight of 1, and `freedom` counts the settings that the data determined."""
 
     kernel: Warped
@@ -87,7 +87,7 @@ class WarpTuner:
         self.names = np.repeat([name for name, _ in sizes], list(sizes.values()))
         self.mean = np.zeros(len(self.names))
 
-    def tuned(self, steps: int = STEPS) -> Tuned:
+    def tuned(self, steps: int = STEPS) -> TunedWarps:
         names, count = self.names, len(self.w)
         rows, prior = min(BATCH_ROWS, count), np.array([PRIORS[name] for name in names]) ** -2.0
         is_drawn, is_mixing = np.isin(names, DRAWN), names == "mixing"
@@ -112,7 +112,7 @@ class WarpTuner:
         parts, trend = self._parts(settings)[0], float(np.exp(settings["trend", 0][0]))
         noise = float(np.exp(settings["noise", 0][0])) + ROUNDING
         freedom = float(np.sum(precision / (prior + precision)))
-        return Tuned(self.kernel.but(parts=parts, trend=trend), noise, freedom)
+        return TunedWarps(self.kernel.but(parts=parts, trend=trend), noise, freedom)
 
     def cost(self, batch: Integers) -> float:
         """Of the tuned settings on these rows, as `Evidence` has it."""
@@ -139,10 +139,10 @@ class WarpTuner:
         """With the outliers that the loss would resist weighted down."""
         w = self.w[batch]
         factors = self.loss.outlier_factors(self.residuals[batch], w)
-        return np.maximum(self.loss.squared_weights(w) * factors, 1e-20).astype(np.float32)
+        return np.asarray(np.maximum(self.loss.squared_weights(w) * factors, 1e-20), np.float32)
 
     def _batches(self, rows: int, steps: int) -> Iterator[Integers]:
-        """Random ones show the broad shape. Later every other one is a neighbourhood, for the rest."""
+        """Random ones show the broad shape. Later every other one is a neighbourhood."""
         count, waiting, near = len(self.w), np.arange(0), list[Integers]()
         for step in range(steps):
             if step % 2 and step >= steps // 5 and count > rows:
@@ -165,7 +165,7 @@ class WarpTuner:
     def _named(self, flat: Floats) -> Settings:
         return {key: flat[span] for key, span in self.layout.items()}
 
-    def _parts(self, settings: Settings) -> tuple[list[Part], list[Floats]]:
+    def _parts(self, settings: Settings) -> tuple[list[KernelPart], list[Floats]]:
         """With each one's steps from knot to knot, and its levels' lengths."""
         parts, steps, inputs = [], [], max(len(self.kernel.grid.starts) - 1, 1)
         for k, part in enumerate(self.kernel.parts):
@@ -176,19 +176,17 @@ class WarpTuner:
             steps.append(first * self.first_steps * np.exp(logs))
             along = steps[k].cumsum()
             along -= np.bincount(self.owners, self.shares * along)[self.owners]
-            parts.append(part.but(
-                amplitude=float(np.exp(settings["amplitude", k][0])) / len(self.kernel.parts),
-                table=np.where(self.on_line, along, steps[k]),
-                mixing=settings["mixing", k].reshape(part.mixing.shape) * FIRST_MIXING / inputs**0.5,
-            ))  # fmt: skip
+            amplitude = float(np.exp(settings["amplitude", k][0])) / len(self.kernel.parts)
+            mixing = settings["mixing", k].reshape(part.mixing.shape) * FIRST_MIXING / inputs**0.5
+            table = np.where(self.on_line, along, steps[k])
+            parts.append(part.but(amplitude=amplitude, table=table, mixing=mixing))
         return parts, steps
 
     def _on_slots(self, places: Places, slopes: Floats) -> Floats:
         """From slopes in the points' positions to those in a table."""
         slots, ahead, count = places.slots.ravel(), slopes * places.fractions, len(self.owners)
-        return np.bincount(slots, (slopes - ahead).ravel(), count) + np.bincount(
-            slots + 1, ahead.ravel(), count
-        )
+        behind = np.bincount(slots, (slopes - ahead).ravel(), count)
+        return np.asarray(behind + np.bincount(slots + 1, ahead.ravel(), count), float)
 
     def _gradient(self, flat: Floats, rows: Integers) -> Floats:
         from modelspec.terms.distances import pull_back

@@ -26,6 +26,7 @@ IDLE_WIDTH, IDLE_AMPLITUDE = 30, 1e-3  # past these an input moves the kernel by
 MOST_INPUTS = 30  # a table with more is no smooth function's, and is left to the warps
 NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps could only add kinks
 FEWEST_FOR_WARPS = 30
+CLEAR_LEAD = 0.05  # in log likelihood a row: widths tuned to their optimum overfit, and warps less
 
 
 class Widths:
@@ -58,11 +59,11 @@ class Widths:
         return bool(np.mean(evidence.left_out_residuals(setting) ** 2) < NEARLY_EXACT)
 
     def beat(self, warps: Warps) -> bool:
-        """By Akaike's criterion, on the first rows."""
+        """Clearly, by Akaike's criterion on the first rows."""
         if len(self.columns) > MOST_INPUTS:
             return False
         rows, _, setting = self._first
-        return setting.cost + _relevant(setting) < warps.cost(rows.index)
+        return setting.cost + _relevant(setting) + CLEAR_LEAD * len(rows) < warps.cost(rows.index)
 
     def learned(self) -> Learned:
         basis, training, setting = self.basis, self.training, self.start

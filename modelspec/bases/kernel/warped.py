@@ -8,7 +8,7 @@ from modelspec.bases.basis import Axis, Learned, Training
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats, Integers
 from modelspec.data.thinning import without_copies
-from modelspec.terms.warped import Grid, Part, Warped
+from modelspec.terms.warped import Grid, KernelPart, Warped
 from modelspec.tuning.warps import WarpTuner
 
 STRETCHES = 8  # between an input's knots: enough for a skew and a step or two
@@ -32,7 +32,9 @@ class Warps:
         standard = [_standard(axes[j], grid.knots[j]) for j in grid.lines]
         standard += [np.array([0.0, 1.0])] * len(grid.flagged)
         levels = grid.starts[-1] - grid.starts[grid.line_count]
-        functions = ["product", "matern32"] if basis.function == "auto" else [basis.function]
+        functions: list[Any] = (
+            ["product", "matern32"] if basis.function == "auto" else [basis.function]
+        )
         mixtures = [0] * len(functions[1:]) + [basis.mixtures * (len(grid.starts) > 2)]
         none = np.zeros(0)
         kernel = Warped(
@@ -43,7 +45,7 @@ class Warps:
             grid=grid,
             standard=np.concatenate([none, *standard, np.zeros(levels)]),
             parts=[
-                Part(
+                KernelPart(
                     function=f,
                     amplitude=1,
                     table=none,
