@@ -7,6 +7,7 @@ from importlib import import_module
 SUITES = [
     "solvers",
     "smoothing",
+    "counts",
     "commands",
     "features",
     "design",

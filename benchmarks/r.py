@@ -1,10 +1,12 @@
 """Peers in R, which is timed from inside, so that starting it and loading data do not count."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.measure import Timing
 
@@ -63,3 +65,28 @@ def bam(x, y, fresh, truth):
         for (threads in 1:2) timed(paste("mgcv bam, discrete, threads", threads),
           function() bam(y ~ {terms}, data = table, discrete = TRUE, nthreads = threads), score)"""
     return run(program, X=x, y=y, fresh=fresh, truth=truth)
+
+
+def generalised_bam(table, y, weights, held_out, family, score):
+    """A spline of mgcv's default size for each number, and a factor for each text column."""
+    codes, terms = table.copy(), []
+    for j, (name, column) in enumerate(table.items(), 1):
+        if not pd.api.types.is_numeric_dtype(column):
+            codes[name] = pd.factorize(column)[0]
+            terms.append(f"factor(X{j})")
+        else:
+            size = min(column[~held_out].nunique(), 10)
+            terms.append(f's(X{j}, bs = "cr", k = {size})' if size > 2 else f"X{j}")
+    with TemporaryDirectory() as folder:
+        means = Path(folder, "means")
+        program = f"""
+            suppressMessages(library(mgcv)); table <- data.frame(X, y = drop(y), w = drop(w))
+            train <- table[out == 0, ]
+            score <- function(fit) {{
+              writeBin(as.vector(predict(fit, table[out == 1, ], type = "response")), "{means}"); 0
+            }}
+            for (threads in 1:2) timed(paste("mgcv bam, discrete, threads", threads), function()
+              bam(y ~ {" + ".join(terms)}, {family}, train, w, discrete = TRUE, nthreads = threads),
+              score)"""
+        timings = run(program, X=codes, y=y, w=weights, out=held_out)
+        return [replace(timing, value=score(np.fromfile(means))) for timing in timings]
