@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class DiscountedReml(Criterion):
         free = np.isnan(tuning.given).sum()
         is_nested = free > 1 and _units(tuning.splitter) < UNITS_A_STRENGTH * free
 
-        def judged(effect: float) -> tuple[float, Tuning]:
+        def validated(effect: float) -> Tuning:
             start = replace(tuning, design_effect=effect)
             tuned = Reml().tune(start)
 
@@ -150,9 +150,11 @@ class DiscountedReml(Criterion):
                 return Reml().tune(start.on(design=fold)).problem
 
             scores = validation.scores(tuned.problem, retuned if is_nested else None)
-            return validation.error(tuned.problem, scores), replace(tuned, held_out=scores)
+            return replace(tuned, held_out=scores)
 
-        return min(map(judged, progress(effects, "Validating")), key=lambda pair: pair[0])[1]
+        found = list(map(validated, progress(effects, "Validating")))
+        # A loss that adapts would excuse a poor fit, so the closest fit's loss judges them all.
+        return min(found, key=lambda one: validation.error(found[-1].problem, cast(Floats, one.held_out)))
 
 
 class CrossValidation(Criterion):
