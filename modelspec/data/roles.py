@@ -119,6 +119,7 @@ def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
     excluded = [find(text, setting("exclude")) for text in choices.exclude or ()]
     if choices.inputs is None:
         taken = set(columns_of([target, groups, *measures.values(), *excluded]))
+        taken -= {match_name(name, head.columns) for name in needs.categories} - {target.name}
         free = [name for name in head.columns if name not in taken]
         inputs = [Variable(name=name) for name in free if not is_index(head, name)]
         if len(inputs) < len(free):
