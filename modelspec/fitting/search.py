@@ -167,7 +167,7 @@ def _on_link(referee: Referee, trials: list[Trial], scores: list[Score], winner:
     if len(errors) < 2:
         return ""
     share = np.sqrt(errors[True] / (errors[False] or np.nan))
-    ratio = f"the link's held-out RMSE is {share:.3g} of L2's"
+    ratio = f"the link's held-out RMSE is {share:.3f} of L2's"
     if not winner.member.is_linked:
         return f"kept L2 over a log link: {ratio}"
     is_negative = any(links.is_negative(referee.examples.sample, t.held_out) for t in trials)
