@@ -111,7 +111,7 @@ class _Descent:
         self.at, loss = dual.start(problem.null), problem.loss
         self.constant, (given,) = dual.objective(self.at, 0.0), problem.penalty.given([part])
         # The basis guessed its strength by least squares, whose curvature is 2.
-        working = loss.working_model(self.at.z, rows.y, rows.w)
+        working = loss.working_model(self.at.z, rows)
         curvature = (
             2.0 if loss.is_squared or not working else np.average(working.curvature, weights=rows.w)
         )
@@ -142,7 +142,7 @@ class _Descent:
         return gap
 
     def pearson(self) -> float:
-        working = self.dual.loss.working_model(self.at.z, self.rows.y, self.rows.w)
+        working = self.dual.loss.working_model(self.at.z, self.rows)
         return working.squares if working else 0.0
 
     def _adapt(self, retunes: bool) -> bool:

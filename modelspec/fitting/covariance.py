@@ -46,9 +46,7 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     """`known` is σ², where the rows state their uncertainties."""
     problem, alpha = solved.problem, solved.solution.alpha
     design, loss, rows = problem.design, problem.loss, problem.design.sample.whole
-    working = (
-        loss.working_model(rows.phi @ alpha, rows.y, rows.w) if loss.has_working_model else None
-    )
+    working = loss.working_model(rows.phi @ alpha, rows) if loss.has_working_model else None
     if working and not loss.is_residual:
         hessian, squares = design.reduce(partial(_expected, loss, alpha))
     else:
@@ -86,17 +84,18 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
         data = directions.T @ hessian @ directions / 2
     if not is_sandwich:
         return found(directions @ inverse_root(cholesky(data + prior)), freedom=freedom)
-    z, boost = rows.phi @ whitening, design.count / len(rows)
+    z, boost, counts = rows.phi @ whitening, design.count / len(rows), _counts(rows)
     weighted, slopes = _variances(rows, working, dispersion, is_robust), working.slope / 2
     meat = boost * gram(z, weighted) if is_robust else dispersion * data
     if working.local_curvature is not None and is_robust:
-        data += boost * _departure(z, rows.w * working.local_curvature / 2, rows.w * curvatures)
+        data += boost * _departure(z, rows.w * (working.local_curvature / 2 - curvatures), counts)
     bread = cholesky(data + prior)
     if rows.group is not None:
         meat, freedom = _clustered(solved, whitening, meat, bread, dispersion, is_robust)
     else:
-        observed = np.where(slopes == 0, weighted, (rows.w * slopes) ** 2 / _counts(rows))
-        meat += boost * _departure(z, observed / np.mean(observed / weighted), weighted)
+        observed = np.where(slopes == 0, weighted, (rows.w * slopes) ** 2 / counts)
+        level = np.average(observed / weighted, weights=counts)
+        meat += boost * _departure(z, observed / level - weighted, counts)
     root = cholesky_solve(bread, cholesky(meat / dispersion + prior))
     return found(whitening @ root, freedom=freedom)
 
@@ -125,12 +124,12 @@ def dispersion_of(
 
 
 def _expected(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, float]:
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.phi @ alpha, block)
     return block.pulled_back(working.slope, working.curvature)[1], working.squares
 
 
-def _counts(rows: Block) -> Floats | float:
-    return 1.0 if rows.counts is None else rows.counts
+def _counts(rows: Block) -> Floats:
+    return np.ones(len(rows)) if rows.counts is None else rows.counts
 
 
 def _variances(rows: Block, working: Any, dispersion: float, is_robust: bool) -> Floats:
@@ -139,19 +138,14 @@ def _variances(rows: Block, working: Any, dispersion: float, is_robust: bool) ->
     if not is_robust:
         return np.asarray(shared * rows.w)
     # A robust loss's slope is no smaller on a heavy row, so the weight counts twice.
-    return np.asarray(
-        shared
-        * rows.w**2
-        / _counts(rows)
-        / (rows.w.sum() / np.sum(_counts(rows) * np.ones(len(rows))))
-    )
+    counts = _counts(rows)
+    return np.asarray(shared * rows.w**2 / counts * counts.sum() / rows.w.sum())
 
 
-def _departure(z: Floats, observed: Floats, expected: Floats) -> Floats:
-    """Σ (observed − expected) z zᵀ, as far as it stands out from its own noise."""
-    difference = gram(z, observed - expected)
-    noise = float(np.sum(((observed - expected) * squared_lengths(z)) ** 2))
-    return _shrunk(difference, EVIDENCE * noise)
+def _departure(z: Floats, excess: Floats, counts: Floats) -> Floats:
+    """Σ excess z zᵀ, as far as it stands out from its own noise."""
+    noise = float(np.sum((excess * squared_lengths(z)) ** 2 / counts))
+    return _shrunk(gram(z, excess), EVIDENCE * noise)
 
 
 def _shrunk(difference: Floats, noise: float) -> Floats:
@@ -201,7 +195,7 @@ def _group_sums(
     from scipy.sparse import csr_array
 
     assert block.group is not None
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.phi @ alpha, block)
     slopes, deviations = np.zeros(len(block)), np.ones(len(block))
     if working:  # a block can be too small to have one
         slopes = block.w * working.slope / 2

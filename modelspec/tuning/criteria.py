@@ -154,7 +154,9 @@ class DiscountedReml(Criterion):
 
         found = list(map(validated, progress(effects, "Validating")))
         # A loss that adapts would excuse a poor fit, so the closest fit's loss judges them all.
-        return min(found, key=lambda one: validation.error(found[-1].problem, cast(Floats, one.held_out)))
+        return min(
+            found, key=lambda one: validation.error(found[-1].problem, cast(Floats, one.held_out))
+        )
 
 
 class CrossValidation(Criterion):
@@ -271,7 +273,7 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
     design, loss, flat = tuning.problem.design, tuning.problem.loss, alpha.ravel()
     if not loss.is_residual:
         gradient, hessian, squares = design.reduce(partial(_working_model, loss, alpha))
-    elif working := loss.working_model((rows := design.whole).phi @ alpha, rows.y, rows.w):
+    elif working := loss.working_model((rows := design.whole).phi @ alpha, rows):
         gradient, squares = (rows.w * working.slope) @ rows.phi, working.squares
         hessian = working.curvature * design.moments.gram
     else:
@@ -284,7 +286,7 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
 
 
 def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floats, float]:
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.phi @ alpha, block)
     return *block.pulled_back(working.slope, working.curvature), working.squares
 
 

@@ -115,7 +115,7 @@ class Loss(Component, group="loss"):
         """About how many events these targets hold, where events can be rare."""
         return np.inf
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel | None:
         """None if it has none, or too few rows are off the fit to tell."""
         return None
 

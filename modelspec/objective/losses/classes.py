@@ -68,10 +68,10 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
     def information(self, y: Floats) -> float:
         return float(len(y) - np.bincount(y.astype(int)).max())
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel:
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel:
         # Taylor's expansion, raised by a constant so that its minimum stays positive.
-        squares = self.total(z, y, w) + len(y)
-        return WorkingModel(*self.derivatives(z, y, 0.0), squares)
+        squares = self.total(z, rows.y, rows.w) + len(z)
+        return WorkingModel(*self.derivatives(z, rows.y, 0.0), squares)
 
     def pointwise(self, z: Floats, y: Floats) -> Floats:
         return _cross_entropy(_logits(z), y)

@@ -74,7 +74,8 @@ class Huber(ResidualLoss, Smooth, Piecewise, kind="huber"):
     def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
         if not self.adapts:
             return self
-        inflation = np.sqrt(len(z) / max(len(z) - freedom, 1))
+        count = len(z) if rows.counts is None else rows.counts.sum()
+        inflation = np.sqrt(count / max(count - freedom, 1))
         noise = max(inflation * statistics.robust_deviation(rows.y - z, rows.w), LEAST_NOISE)
         return self.but(threshold=EFFICIENT_THRESHOLD * noise)
 

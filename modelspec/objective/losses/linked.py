@@ -1,6 +1,6 @@
 """Losses whose score is a function of the target's mean, as in a generalised linear model."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -67,12 +67,12 @@ class LinkLoss(Loss, Smooth):
                 break
         return np.where(is_found, self.pointwise(touch, y) + slope * (z - touch), -np.inf)
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel:
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel:
         """With Fisher's expected curvature, and Pearson's sum of squares."""
         means = invert(parse(self.link), z)
         assert means is not None
-        slope, curvature = self.derivatives(z, y, 0.0)[0], self.derivatives(z, means, 0.0)[1]
-        return WorkingModel(slope, curvature, float(w @ (slope**2 / (curvature + 1e-300))) / 2)
+        slope, curvature = self.derivatives(z, rows.y, 0.0)[0], self.derivatives(z, means, 0.0)[1]
+        return WorkingModel(slope, curvature, float(rows.w @ (slope**2 / (curvature + 1e-300))) / 2)
 
     def _score(self, mean: Floats) -> Floats:
         return evaluate(parse(self.link), {"y": mean})

@@ -98,25 +98,24 @@ class ResidualLoss(Loss):
     def typical_total(self, residuals: Floats, w: Floats) -> float:
         return self.total(np.zeros_like(residuals), residuals, w)
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel | None:
         """Least squares on the targets z + ψ(r) / mean ψ′."""
-        is_off = np.abs(y - z) >= ON_THE_FIT
-        r = (y - z) * is_off
-        if is_off.sum() < 3:
+        w, is_off = rows.w, np.abs(rows.y - z) >= ON_THE_FIT
+        r = (rows.y - z) * is_off
+        counts = np.ones(is_off.sum()) if rows.counts is None else rows.counts[is_off]
+        if (count := counts.sum()) < 3:
             return None
         # ψ′ by a difference, wide enough to see a kink through the noise.
-        rarer_side = min(np.mean(r[is_off] > 0), np.mean(r[is_off] < 0))
+        rarer_side = min(counts @ (r[is_off] > 0), counts @ (r[is_off] < 0)) / count
         # Hall and Sheather's rate: a wider one would flatten the peak of the noise's density.
-        share = min(
-            max(rarer_side, FEWEST_NEAR_ROWS / is_off.sum()), 0.5, 2 * is_off.sum() ** (-1 / 3)
-        )
-        step = np.quantile(np.abs(r[is_off]), share)
+        share = min(max(rarer_side, FEWEST_NEAR_ROWS / count), 0.5, 2 * count ** (-1 / 3))
+        step = statistics.quantile(np.abs(r[is_off]), counts, share)
         curvatures = (self.influence(r + step) - self.influence(r - step)) / (2 * step)
         if not (curvature := float(np.average(curvatures[is_off], weights=w[is_off]))):
             return None
         influence = self.influence(r)
         # Rows that the fit passes through would have pulled too, had they been left out.
-        squares = w @ influence**2 + (w @ ~is_off) * np.mean(influence[is_off] ** 2)
+        squares = w @ influence**2 + (w @ ~is_off) * (counts @ influence[is_off] ** 2) / count
         local = np.where(is_off, curvatures, curvature)
         return WorkingModel(-influence, curvature, float(squares / curvature / 2), local)
 

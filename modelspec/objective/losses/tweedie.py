@@ -81,9 +81,9 @@ class PowerVariance(LinkLoss):
         p, (fitted, observed) = self.exponent, self._parts(z, y)
         return 2 * (fitted - observed), 2 * ((2 - p) * fitted + (p - 1) * observed)
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel:
-        fitted, observed = self._parts(z, y)
-        squares = float(w @ ((fitted - observed) ** 2 / (fitted + 1e-300)))
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel:
+        fitted, observed = self._parts(z, rows.y)
+        squares = float(rows.w @ ((fitted - observed) ** 2 / (fitted + 1e-300)))
         return WorkingModel(2 * (fitted - observed), 2 * fitted, squares)
 
     def _parts(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
