@@ -39,6 +39,8 @@ class Needs:
     """An error s times as large costs s to this power."""
     worst_case: bool = False
     """Whether the largest error alone counts."""
+    has_variance: bool = False
+    """Whether the loss itself says how the noise varies, as a likelihood does."""
     intercept: bool = True
     """Without one, a constant column is an input like any other."""
     numbers: Sequence[str] = ()

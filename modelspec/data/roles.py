@@ -133,6 +133,11 @@ def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
         raise ConfigError(f'{setting("inputs")}: "{name}" is named twice, or is the target too.')
     if "sigma" in measures and (clash := {"weights", "exposure"} & set(measures)):
         raise ConfigError(f"{origin.setting('sigma')}: it sets the weights, so drop {clash.pop()}.")
+    if "sigma" in measures and needs.has_variance:
+        raise ConfigError(
+            f"{setting('sigma')}: a loss with a link has a variance of its own. Use loss=l2, or "
+            f"{setting('weights')}."
+        )
     if "exposure" in measures and target.formula:
         raise ConfigError(
             f"{origin.setting('exposure')}: the target must be a total, not a formula."

@@ -50,6 +50,7 @@ class Specification(Record):
             order=self.evaluation.order,
             loss_degree=loss.degree,
             worst_case=loss.is_worst_case,
+            has_variance=not (loss.is_residual or loss.has_classes),
             intercept=self.intercept,
             numbers=list(self.constraints),
             categories=self.basis.categories,
