@@ -132,10 +132,18 @@ class FittedModel:
             relative if stated is None else np.where(stated > 0, stated, relative)
         ) / exposure
         deviations = noise.deviations(x, forecast, relative)
-        if len(noise.ratios):
-            return *noise.around(x, centre, deviations, level), centre
-        margin = self.uncertainty.posterior.critical(level) * deviations
-        return centre - margin, centre + margin, centre
+        critical = self.uncertainty.posterior.critical(level)
+        if not len(noise.ratios):
+            return centre - critical * deviations, centre + critical * deviations, centre
+        low, high = noise.around(x, centre, deviations, level)
+        # Held-out residuals tell of the noise. They cannot shrink a curve's doubt that outweighs it.
+        excess = np.maximum(forecast.curve - forecast.noise * relative, 0) * self.has_errors
+        least = critical * np.sqrt(excess)
+        return (
+            np.where(excess > 0, np.fmin(low, centre - least), low),
+            np.where(excess > 0, np.fmax(high, centre + least), high),
+            centre,
+        )
 
 
 def check_level(level: float) -> None:
