@@ -58,9 +58,10 @@ class Tally:
     @property
     def standard_error(self) -> float:
         """Of the mean error."""
-        means, count = self.means, self.sums["one"] / self.means["weight"]
-        variance = max(means["error²"] - means["error"] * means["error"], 0)
-        return float(np.sqrt(variance / (count - 1))) if count > 1 else np.nan
+        sums, mean = self.sums, self.means["error"]
+        squares = sums["weight error²"] - mean * (2 * sums["weight error"] - mean * sums["weight"])
+        spare = sums["one"] * sums["one"] - sums["weight"]
+        return float(np.sqrt(max(squares, 0) / spare)) if spare > 1e-9 * sums["weight"] else np.nan
 
     def metrics(self, prefix: str) -> Metrics:
         baseline = (self.baseline or self).means["error"]
@@ -94,7 +95,8 @@ def _tally(predictor: Predictor, loss: Loss, schema: Schema, rows: Rows) -> Tall
         means = target.decode(response.means(scores))
         losses, means = loss.errors(means, rates) * sizes, means * sizes[:, None]
         own = response.measures(rates * sizes, means, losses)
-        own |= {"one": ones, "weight": w, "error²": own["error"] ** 2, "loss": losses}
+        own |= {"one": ones, "loss": losses, "weight": (each := w / rows.repeats)}
+        own |= {"weight error": each * own["error"], "weight error²": each * own["error"] ** 2}
         own["weighted severity"] = standardising * own["severity"] / sizes
         worst = _worst(
             np.array([own["severity"], rows.index, rates * sizes, response.point(means)]).T
