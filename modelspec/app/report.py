@@ -7,7 +7,7 @@ from typing import Any
 
 from modelspec.app.layout import columns, counted, number, sections, short_path
 from modelspec.data.dataset import Dataset
-from modelspec.explain.summary import describe, goodness
+from modelspec.explain.summary import describe, goodness, has_other_scale
 from modelspec.model.fitted import FittedModel
 
 MOST_CANDIDATES = 6
@@ -72,7 +72,7 @@ def _ranking(ranking: list[dict[str, Any]]) -> list[str]:
 def _errors(model: FittedModel, is_relative: bool) -> list[str]:
     metrics, assessment = model.metrics, model.assessment
     assert assessment
-    loss, response = model.account.config["loss"]["kind"], model.predictor.response
+    loss = model.account.config["loss"]["kind"]
     measures = {"rmse": "RMSE", "mae": "mean absolute error", "max": "largest error"}
     if model.classes:
         measures = (
@@ -83,9 +83,7 @@ def _errors(model: FittedModel, is_relative: bool) -> list[str]:
         measures = measures | {"auc": "AUC", "error": "share of wrong labels"}
     elif "deviance" in metrics or loss == "quantile":
         measures["loss"] = "mean deviance" if "deviance" in metrics else "mean loss"
-    if not model.classes and (
-        response.ratio_name(model.schema.target) or model.schema.target.formula
-    ):
+    if has_other_scale(model):
         measures["total_ratio"] = "predicted / observed total"
     if model.schema.target.formula:
         measures["relative_mean"] = "mean relative error"

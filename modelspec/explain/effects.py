@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, suggestion
+from modelspec.data.schema import UNSEEN
 from modelspec.model.fitted import FittedModel, check_level
 from modelspec.tables.frames import as_frame, match_name
 from modelspec.terms.term import Combinations, Term
@@ -33,11 +34,15 @@ class Effect:
     @property
     def ratio(self) -> Floats:
         """Under a log link, or for log odds: the factor that the change multiplies by."""
-        return np.exp(self.change)
+        with np.errstate(over="ignore"):
+            return np.exp(self.change)
 
 
-def effect_of(model: FittedModel, name: str, values: Any = None, level: float = 0.95) -> Effect:
-    check_level(level)
+def effect_of(
+    model: FittedModel, name: str, values: Any = None, level: float | None = 0.95
+) -> Effect:
+    """With no `level`, it has no band."""
+    check_level(0.5 if level is None else level)
     expansion = model.predictor.expansion
     column, layout = _find(model, name)
     variable, terms = model.schema.inputs[column], [term for term, _ in layout]
@@ -51,13 +56,16 @@ def effect_of(model: FittedModel, name: str, values: Any = None, level: float = 
         codes = variable.but(formula=None).encode(as_frame({variable.name: values}))
     x = np.tile(expansion.fill, (len(codes) + 1, 1))
     x[1:, column] = codes
+    if is_grouping := any(term.varies_by == column for term in terms):
+        x[0, column] = UNSEEN  # which has the common curve
     if not terms:
         return Effect(variable.name, np.asarray(values), np.zeros(len(codes)), None, None)
     phi, contrast = expansion.but(terms=terms).design(x), np.zeros((len(codes), expansion.size))
     contrast[:, np.r_[*(span for _, span in layout)]] = phi[1:] - phi[0]
     change = contrast @ model.predictor.coefficients
     is_whole = len(terms) == sum(column in term.columns for term in expansion.terms)
-    if (errors := _errors(model, x, contrast, is_whole)) is None:
+    is_whole = is_whole and not is_grouping
+    if level is None or (errors := _errors(model, x, contrast, is_whole)) is None:
         return Effect(variable.name, np.asarray(values), _squeezed(change), None, None)
     margin = model.uncertainty.posterior.critical(level) * errors
     return Effect(
@@ -92,7 +100,7 @@ def effect_names(model: FittedModel) -> list[str]:
     names = []
     for column, name in enumerate(model.inputs):
         terms = model.predictor.expansion.terms
-        own = [term for term in terms if column in term.columns and not term.is_absence]
+        own = [term for term in terms if _belongs(term, column) and not term.is_absence]
         if len(own) > 1 and all(len(term.columns) == 1 for term in own):
             names += [term.label for term in own]
         elif own:
@@ -101,11 +109,14 @@ def effect_names(model: FittedModel) -> list[str]:
 
 
 def _find(model: FittedModel, name: str) -> tuple[int, list[tuple[Term, slice]]]:
-    """The input's place and the terms meant: all that use an input, or those of that name."""
+    """The input's place and the terms meant: all that use an input, or those of that name.
+
+    Under `basis.by`, a number's effect is that of the common curve.
+    """
     layout = model.predictor.expansion.layout
     if (found := match_name(name, model.inputs)) is not None:
         column = model.inputs.index(found)
-        return column, [(term, span) for term, span in layout if column in term.columns]
+        return column, [(t, span) for t, span in layout if _belongs(t, column)]
     named = [(term, span) for term, span in layout if name in (term.label, term.alias)]
     columns = sorted({column for term, _ in named for column in term.columns})
     if len(columns) == 1:
@@ -115,6 +126,10 @@ def _find(model: FittedModel, name: str) -> tuple[int, list[tuple[Term, slice]]]
         raise ConfigError(f'name: "{name}" has several inputs. Ask for one of them: {inputs}.')
     known = dict.fromkeys([*model.inputs, *effect_names(model)])
     raise ConfigError(f'name: no input or curve "{name}". {suggestion(name, known)}')
+
+
+def _belongs(term: Term, column: int) -> bool:
+    return column in term.columns and term.varies_by in (None, column)
 
 
 def _grid(model: FittedModel, column: int, terms: list[Term]) -> Floats:

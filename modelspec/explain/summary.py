@@ -6,12 +6,13 @@ from html import escape
 import numpy as np
 
 from modelspec.explain.coefficients import coefficient_table
+from modelspec.explain.effects import effect_names, effect_of
 from modelspec.explain.formula import formula
 from modelspec.model.fitted import FittedModel, Metrics, TermSummary
 from modelspec.terms.term import Term
 
 MOST_TERMS = 11
-
+MOST_EFFECTS = 100  # more would take a noticeable time to print
 MOST_COEFFICIENTS = 30
 
 _ERRORS = {
@@ -29,14 +30,26 @@ def describe(model: FittedModel) -> list[str]:
     common = [t for t in model.predictor.expansion.terms if t.varies_by is None]
     if len(common) == len(model.predictor.expansion.terms):
         lines = formula(model)
-        return [*lines, *_coefficients(model, None)] if lines else _terms(model.account.terms)
+        if lines:
+            return [*lines, *_coefficients(model, None)]
+        return [*_terms(model.account.terms), *_ratios(model)]
     deviations = [
         f"{term.label}: the levels' {'slopes' if term.columns[1:] else 'intercepts'} have a "
         f"standard deviation of {summary.deviation:.4g}"
         for term, summary in zip(model.predictor.expansion.terms, model.account.terms, strict=True)
         if summary.deviation is not None
     ]
-    return [*_terms(model.account.terms), *_coefficients(model, common), *deviations]
+    return [
+        *_terms(model.account.terms),
+        *(_coefficients(model, common) or _ratios(model)),
+        *deviations,
+    ]
+
+
+def has_other_scale(model: FittedModel) -> bool:
+    """Whether a number was fitted through a link or a formula, which may bias its total."""
+    target, response = model.schema.target, model.predictor.response
+    return not model.classes and bool(response.ratio_name(target) or target.formula)
 
 
 def goodness(model: FittedModel) -> list[str]:
@@ -73,7 +86,7 @@ def _coefficients(model: FittedModel, terms: list[Term] | None) -> list[str]:
         ):
             return []
     if not model.has_errors:
-        return []
+        return [f"no standard errors: {model.posterior.objection}"] if model.posterior else []
     ratio = model.predictor.response.ratio_name(model.schema.target)
     rows = [["", "value", "standard error", *[ratio or ""] * bool(ratio)]]
     for row in coefficient_table(model):
@@ -90,6 +103,23 @@ def _coefficients(model: FittedModel, terms: list[Term] | None) -> list[str]:
             with np.errstate(over="ignore"):
                 rows.append(cells + [f"{np.exp(row['value']):.4g}"] * bool(ratio))
     return ["", *_aligned(rows)]
+
+
+def _ratios(model: FittedModel) -> list[str]:
+    """Where effects multiply: the extremes of those that differ most, against the median row."""
+    ratio = model.predictor.response.ratio_name(model.schema.target)
+    if not ratio or len(model.predictor.response.outputs) > 1 or len(model.inputs) > MOST_EFFECTS:
+        return []
+    effects = {name: effect_of(model, name, level=None) for name in effect_names(model)}
+    largest = sorted(effects, key=lambda name: -np.ptp(effects[name].change))[:MOST_TERMS]
+    rows = [["effect", f"lowest {ratio}", "at", f"highest {ratio}", "at"]]
+    for name in largest:
+        ratios, values = effects[name].ratio, effects[name].values
+        rows.append([name])
+        for place in (ratios.argmin(), ratios.argmax()):
+            value = f"{values[place]:.4g}" if values.dtype != object else values[place]
+            rows[-1] += [f"{ratios[place]:#.3g}", "missing" if value is None else str(value)]
+    return ["", *_aligned(rows)] if largest else []
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -114,17 +144,24 @@ def _heading(model: FittedModel) -> str:
 
 
 def _body(model: FittedModel) -> list[str]:
-    account = model.account
-    errors = {f"training ({account.rows['used']:,} rows)": _errors(account.metrics, "train")}
+    account, is_rescaled = model.account, has_other_scale(model)
+    errors = {
+        f"training ({account.rows['used']:,} rows)": _errors(account.metrics, "train", is_rescaled)
+    }
     if model.assessment and model.assessment.title:
-        errors[f"held out ({model.assessment.title})"] = _errors(model.assessment.metrics, "test")
+        errors[f"held out ({model.assessment.title})"] = _errors(
+            model.assessment.metrics, "test", is_rescaled
+        )
     width = max(map(len, errors))
     lines = [f"{rows:<{width}}  {text}" for rows, text in errors.items()]
     return ["", *describe(model), "", *lines, *goodness(model), *account.notes]
 
 
-def _errors(metrics: Metrics, prefix: str) -> str:
-    values = {title: metrics.get(f"{prefix}_{name}") for name, title in _ERRORS.items()}
+def _errors(metrics: Metrics, prefix: str, is_rescaled: bool) -> str:
+    titles = ({"loss": "log loss"} if f"{prefix}_brier" in metrics else {}) | _ERRORS
+    if metrics.get(f"{prefix}_total_ratio") and is_rescaled:
+        titles["total_ratio"] = "predicted / observed total"
+    values = {title: metrics.get(f"{prefix}_{name}") for name, title in titles.items()}
     return "  ".join(f"{title} {value:.4g}" for title, value in values.items() if value is not None)
 
 

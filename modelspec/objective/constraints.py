@@ -55,9 +55,10 @@ def _derivative_rows(name: str, column: int, order: int, expansion: Expansion) -
     rows: list[Floats] = [np.zeros((0, expansion.size))]
     for term, span in (placed for placed in expansion.layout if column in placed[0].columns):
         if (local := term.derivative_signs(column, order)) is None:
+            way_out = "Use basis=linear, or basis=additive with splines, on a numeric input."
             raise ConfigError(
                 f'constraints.{name}: the term "{term.label}" cannot guarantee a shape. '
-                "Use basis=linear, or basis=additive with splines, on a numeric input."
+                + (way_out if term.varies_by is None else "Drop it, or drop basis.by.")
             )
         rows.append(np.zeros((len(local), expansion.size)))
         rows[-1][:, span] = local / np.linalg.norm(local, axis=1, keepdims=True)
