@@ -189,11 +189,11 @@ class Model:
         """Write f as one function with no dependencies: C99 for `.c`, or Python for `.py`."""
         return export(self.assessed, Path(path), precision)
 
-    def plot(self, X: Any = None, y: Any = None) -> Any:
+    def plot(self, X: Any = None, y: Any = None, *, sigma: Any = None, exposure: Any = None) -> Any:
         """A matplotlib figure of the fit over these rows, the effects and the held-out errors."""
         from modelspec.pictures import overview
 
-        return overview(self.assessed, X, y)
+        return overview(self.assessed, X, y, sigma, exposure)
 
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON: plain data, which any later release reads."""

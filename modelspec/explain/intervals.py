@@ -25,13 +25,18 @@ def exposures(schema: Schema, frame: Frame, given: Any) -> Floats | float:
     return values
 
 
+def sigmas(schema: Schema, frame: Frame, given: Any) -> Floats | None:
+    """The rows' standard uncertainties, where they are known."""
+    if given is not None and not schema.sigma:
+        raise DataError("sigma: this model was fitted without one.")
+    return schema.sigma and _role(schema.sigma, frame, given, "sigma")
+
+
 def prediction_interval(
     model: FittedModel, frame: Frame, level: float, sigma: Any = None, exposure: Any = None
 ) -> tuple[Floats, Floats]:
     schema, x, stated = model.schema, model.schema.encode(frame), None
-    if sigma is not None and not schema.sigma:
-        raise DataError("sigma: this model was fitted without one.")
-    if schema.sigma and (own := _role(schema.sigma, frame, sigma, "sigma")) is not None:
+    if (own := sigmas(schema, frame, sigma)) is not None:
         stated = schema.target.deviations(own, model.predictor.point(x)) ** 2
     elif (
         schema.weights
@@ -40,10 +45,17 @@ def prediction_interval(
     ):
         stated = np.where(own > 0, own, np.nan) ** -model.noise.weight_power
     sizes = exposures(schema, frame, exposure)
-    low, high, centre = model.band(x, level, stated, np.where(np.asarray(sizes) > 0, sizes, 1.0))
-    ends = schema.target.decode_range(low, high, centre)
-    low, high = model.noise.possible(*ends, schema.target.decode(centre)) if model.noise else ends
+    low, high = prediction_band(model, x, level, stated, np.where(np.asarray(sizes) > 0, sizes, 1))
     return low * sizes, high * sizes
+
+
+def prediction_band(
+    model: FittedModel, x: Floats, level: float, stated: Floats | None, exposure: Floats | float
+) -> tuple[Floats, Floats]:
+    """For each unit of exposure. `stated` has the rows' relative variances."""
+    target, (low, high, centre) = model.schema.target, model.band(x, level, stated, exposure)
+    ends = target.decode_range(low, high, centre)
+    return model.noise.possible(*ends, target.decode(centre)) if model.noise else ends
 
 
 def confidence_interval(model: FittedModel, x: Floats, level: float) -> tuple[Floats, Floats]:

@@ -55,10 +55,9 @@ def assess(
     if plan:
         rows, response = Rows.join([one.rows for one in tested]), final.response
         scores = np.concatenate([one.scores for one in tested])
-        predicted, shown = (
-            response.point(response.means(scores)),
-            slice(None, None, 1 + len(rows) // PICTURED_ROWS),
-        )
+        predicted = response.point(response.means(scores))
+        # A classifier's pictures draw no single rows, and a rare class needs them all.
+        shown = slice(None, None, 1 if target.levels else 1 + len(rows) // PICTURED_ROWS)
         ranking = {
             f"{side}_{name}": value
             for side, own in (("test", scores), ("constant", 0 * scores))
@@ -70,7 +69,8 @@ def assess(
             observed=(target.decode(rows.y) * rows.sizes)[shown],
             predicted=np.nan_to_num(target.decode(predicted) * rows.sizes)[shown],
             scores=scores[shown],
-            x=rows.x[shown],
+            x=rows.x[shown, : 0 if target.levels else None],
+            w=rows.w[shown],
             confusion=target.levels and _confusion(rows.y, predicted, len(target.levels)),
         )
     return model.but(assessment=assessment)

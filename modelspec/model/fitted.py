@@ -50,8 +50,8 @@ class Account(Record):
 class Assessment(Record):
     """How the fit did on held-out rows. `meaning` says what `generalization_error` is.
 
-    The `worst` rows, and a sample of `observed` and `predicted` targets with their `scores` and
-    inputs `x`, are the user's data. So they are never saved with the model.
+    The `worst` rows, and a sample of `observed` and `predicted` targets with their `scores`,
+    inputs `x` and weights `w`, are the user's data. So they are never saved with the model.
     """
 
     title: str | None
@@ -63,6 +63,7 @@ class Assessment(Record):
     predicted: Stored = Field(default=np.zeros(0), exclude=True)
     scores: Stored = Field(default=np.zeros(0), exclude=True)
     x: Stored = Field(default=np.zeros(0), exclude=True)
+    w: Stored = Field(default=np.zeros(0), exclude=True)
 
 
 @dataclass(frozen=True)

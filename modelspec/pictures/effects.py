@@ -1,19 +1,22 @@
 """Each input's effect, with its confidence band and a rug of the rows."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 
 from modelspec.data.rows import Rows
 from modelspec.explain.effects import Effect, effect_names, effect_of
 from modelspec.model.fitted import FittedModel
 from modelspec.pictures import sheet
-from modelspec.pictures.sheet import DATA, FIT, Axes, Panel, colour, entry, short
+from modelspec.pictures.sheet import DATA, Axes, Panel, colour, entry, short
 
 MOST_PANELS = 30
 OWN_SCALES = 3
 RUG_ROWS = 300
 STRAY_SHARE = 0.001
+LARGEST_CHANGE = 200.0  # of a logarithm: matplotlib's margins around more would overflow
 
 
 def effect_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
@@ -63,6 +66,23 @@ def _limits(effects: list[Effect]) -> tuple[float, float]:
     return float(low - 0.08 * span), float(high + 0.05 * span)
 
 
+def _quantity(model: FittedModel, ratio: str | None) -> str:
+    response, subject = model.predictor.response, model.schema.subject
+    if not ratio:
+        return f"change in {short(response.scale(subject), 26)}"
+    return ratio if model.classes else f"ratio of {short(subject.decoded_name, 26)}"
+
+
+def _ratio_axis(axes: Axes, limits: tuple[float, float]) -> None:
+    """Logarithmic, so that halving looks as large as doubling, but with plain numbers."""
+    decades = (limits[1] - limits[0]) / np.log(10)
+    axes.set_yscale("log")
+    steps = ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=8)
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(6) if decades < 1 else steps)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
+
+
 def _effect(
     model: FittedModel,
     rows: Rows | None,
@@ -72,28 +92,46 @@ def _effect(
     heading: str,
     axes: Axes,
 ) -> None:
-    column, outputs = model.inputs.index(effect.input), model.predictor.response.outputs
+    column, response = model.inputs.index(effect.input), model.predictor.response
+    outputs = response.outputs
     variable = model.schema.inputs[column]
     is_category = variable.levels is not None
     x = np.arange(len(effect.values)) if is_category else effect.values
-    axes.axhline(0, color=DATA, linewidth=0.5, alpha=0.5)
+    # A class keeps the colour that it has in the other pictures.
+    names = list(map(str, model.classes or outputs))
+    colours = [colour(names.index(output)) for output in outputs]
+    ratio = response.ratio_name(model.schema.target)
+
+    def shown(change: Any) -> Any:
+        return np.exp(np.clip(change, -LARGEST_CHANGE, LARGEST_CHANGE)) if ratio else change
+
+    if ratio:
+        _ratio_axis(axes, limits)
+    axes.axhline(shown(0), color=DATA, linewidth=0.5, alpha=0.5)
     if effect.lower is not None and len(outputs) == 1:
         fill = axes.vlines if is_category else axes.fill_between
-        fill(x, effect.lower, effect.upper, color=FIT, alpha=0.25, linewidth=5 * is_category)
-    # A class keeps the colour that it has in the other pictures.
-    first = len(model.classes or outputs) - len(outputs)
+        fill(
+            x,
+            shown(effect.lower),
+            shown(effect.upper),
+            color=colours[0],
+            alpha=0.25,
+            linewidth=5 * is_category,
+        )
     style = "-" if not is_category else "o" if len(x) <= 30 else "."
     for place, (output, change) in enumerate(
-        zip(outputs, effect.change.reshape(len(x), -1).T, strict=True)
+        zip(outputs, shown(effect.change).reshape(len(x), -1).T, strict=True)
     ):
-        axes.plot(x, change, style, color=colour(first + place), linewidth=2, label=entry(output))
+        axes.plot(x, change, style, color=colours[place], linewidth=2, label=entry(output))
     if is_category:
         axes.set_xlim(-0.5, len(x) - 0.5)
     elif rows:
         rug = rows.x[(x[0] <= rows.x[:, column]) & (rows.x[:, column] <= x[-1]), column]
-        axes.plot(rug, np.full(len(rug), limits[0]), "|", color=DATA, markersize=10, alpha=0.35)
-    axes.set_ylim(limits)
-    axes.set_ylabel(f"change in {short(model.predictor.response.scale(model.schema.subject), 26)}")
+        axes.plot(
+            rug, np.full(len(rug), shown(limits[0])), "|", color=DATA, markersize=10, alpha=0.35
+        )
+    axes.set_ylim(shown(limits))
+    axes.set_ylabel(_quantity(model, ratio))
     sheet.name_axis(axes.xaxis, variable.but(name=name))
     if heading:
         sheet.title(axes, heading)

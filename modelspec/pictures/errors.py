@@ -1,4 +1,4 @@
-"""How predictions miss: against the observations, as residuals, or class by class."""
+"""How predictions miss: against the observations, and as residuals."""
 
 from functools import partial
 
@@ -6,28 +6,55 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.data.rows import Rows
+from modelspec.data.schema import Variable
 from modelspec.model.fitted import FittedModel
 from modelspec.pictures import sheet
-from modelspec.pictures.sheet import FIT, MOST_LABELS, Axes, Panel, short
+from modelspec.pictures.sheet import FIT, TRUTH, Axes, Panel, short
+
+MOST_INPUTS = 4
+BINS, ROWS_A_BIN = 12, 15  # fewer rows would show only their noise
 
 
 def error_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
     """On held-out rows, or else on the given ones."""
     target, held_out = model.schema.target, model.assessment
-    if held_out and held_out.confusion:
-        return [partial(_confusion, model, np.array(held_out.confusion), "Held-out")]
     if held_out and len(held_out.observed):
-        observed, predicted, source = held_out.observed, held_out.predicted, "Held-out"
-    elif rows and not np.isnan(rows.y).all():
-        observed, predicted = target.decode(rows.y), target.decode(model.predictor.point(rows.x))
-        source = "Training"
+        x, observed, predicted = held_out.x, held_out.observed, held_out.predicted
+        source = "Held-out"
+    elif rows and (known := rows[~np.isnan(rows.y)]):
+        x, source = known.x, "Training"
+        observed, predicted = (
+            target.decode(values) * known.sizes for values in (known.y, model.predictor.point(x))
+        )
     else:
         return []
-    if model.classes:
-        counts = np.histogram2d(observed, predicted, np.arange(len(model.classes) + 1) - 0.5)[0]
-        return [partial(_confusion, model, counts.astype(int), source)]
-    name = short(target.decoded_name)
-    return [partial(draw, observed, predicted, name, source) for draw in (_agreement, _residuals)]
+    name, residuals = short(target.decoded_name), observed - predicted
+    along = [(Variable(name=f"predicted {name}"), predicted)]
+    along += [(model.schema.inputs[j], x[:, j]) for j in _most_patterned(x, residuals)]
+    return [
+        partial(_agreement, observed, predicted, name, source),
+        *(partial(_residuals, *pair, residuals, source) for pair in along),
+    ]
+
+
+def _most_patterned(x: Floats, residuals: Floats) -> list[int]:
+    """The inputs whose bins explain the most of the residuals, in their own order."""
+
+    def explained(column: int) -> float:
+        _, means, counts = _binned(x[:, column], residuals)
+        return float(counts @ means**2 - len(means) * np.mean(residuals**2))
+
+    with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction has no square
+        return sorted(sorted(range(x.shape[1]), key=explained, reverse=True)[:MOST_INPUTS])
+
+
+def _binned(x: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each bin's mean input, mean residual and number of rows."""
+    is_known = np.isfinite(x) & np.isfinite(residuals)
+    x, residuals = x[is_known], residuals[is_known]
+    bins = sheet.bins_of(x, np.ones(len(x)), BINS)
+    counts = np.bincount(bins).astype(float)
+    return np.bincount(bins, x) / counts, np.bincount(bins, residuals) / counts, counts
 
 
 def _agreement(observed: Floats, predicted: Floats, name: str, source: str, axes: Axes) -> None:
@@ -38,23 +65,12 @@ def _agreement(observed: Floats, predicted: Floats, name: str, source: str, axes
     sheet.title(axes, f"{source} predictions")
 
 
-def _residuals(observed: Floats, predicted: Floats, name: str, source: str, axes: Axes) -> None:
-    sheet.dots(axes, predicted, observed - predicted)
+def _residuals(variable: Variable, x: Floats, residuals: Floats, source: str, axes: Axes) -> None:
+    sheet.dots(axes, sheet.scattered(x, variable), residuals)
     axes.axhline(0, color=FIT, linewidth=1.2)
-    axes.set(xlabel=f"predicted {name}", ylabel="observed − predicted")
-    sheet.title(axes, f"{source} residuals")
-
-
-def _confusion(model: FittedModel, counts: Floats, source: str, axes: Axes) -> None:
-    """Shaded by the share of each observed class, so that a rare class shows as well."""
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    if len(counts) <= MOST_LABELS:
-        style = {"ha": "center", "va": "center", "fontsize": 11 if len(counts) <= 5 else 7}
-        for row, column in np.argwhere(counts):
-            color = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(column, row, f"{counts[row, column]:,}", color=color, **style)
-    target = model.schema.target
-    sheet.name_axis(axes.xaxis, target.but(name=f"predicted {target.name}"))
-    sheet.name_axis(axes.yaxis, target.but(name=f"observed {target.name}"))
-    sheet.title(axes, f"{source} confusion matrix")
+    has_means = variable.levels is None and len(x) >= BINS * ROWS_A_BIN
+    if has_means:
+        axes.plot(*_binned(x, residuals)[:2], color=TRUTH, linewidth=1.5)
+    axes.set_ylabel("observed − predicted")
+    sheet.name_axis(axes.xaxis, variable)
+    sheet.title(axes, f"{source} residuals" + ", with local means" * has_means)

@@ -8,7 +8,9 @@ import numpy as np
 from modelspec.core.errors import DataError
 from modelspec.core.threads import blas_for
 from modelspec.data.rows import SAMPLE_ROWS, Rows
+from modelspec.explain.intervals import exposures, sigmas
 from modelspec.model.fitted import FittedModel
+from modelspec.pictures.classes import class_panels
 from modelspec.pictures.effects import effect_panels
 from modelspec.pictures.errors import error_panels
 from modelspec.pictures.fit import fit_panels
@@ -17,7 +19,7 @@ from modelspec.tables.frames import as_frame
 
 
 def draw(model: FittedModel, rows: Rows | None, truth: Rows | None = None) -> dict[str, Sheet]:
-    """Those that apply of `fit`, `effects`, and `errors` or `confusion`.
+    """Those that apply of `fit`, `effects`, `errors`, `confusion`, `roc` and `calibration`.
 
     `rows` is a bounded sample of the training rows, and `truth` has noiseless ones.
     """
@@ -33,10 +35,12 @@ def save_pictures(
     return [sheet.write(Path(folder, f"{name}.png")) for name, sheet in sheets.items()]
 
 
-def overview(model: FittedModel, table: Any = None, y: Any = None) -> Sheet:
+def overview(
+    model: FittedModel, table: Any = None, y: Any = None, sigma: Any = None, exposure: Any = None
+) -> Sheet:
     if table is None and y is not None:
         raise DataError("X: give the inputs too, to draw y over them.")
-    rows = None if table is None else _rows(model, table, y)
+    rows = None if table is None else _rows(model, table, y, sigma, exposure)
     with blas_for():
         panels = [panel for group in _panels(model, rows, None).values() for panel in group]
         if not panels:
@@ -48,11 +52,11 @@ def _panels(model: FittedModel, rows: Rows | None, truth: Rows | None) -> dict[s
     return {
         "fit": fit_panels(model, rows, truth),
         "effects": effect_panels(model, rows),
-        "confusion" if model.classes else "errors": error_panels(model, rows),
+        **(class_panels(model, rows) if model.classes else {"errors": error_panels(model, rows)}),
     }
 
 
-def _rows(model: FittedModel, table: Any, y: Any) -> Rows:
+def _rows(model: FittedModel, table: Any, y: Any, sigma: Any, exposure: Any) -> Rows:
     """`y` is in the units of `predict`. Without it, the table may hold the target."""
     frame, target = as_frame(table, model.schema.columns), model.schema.target
     if isinstance(y, str) or (y is None and set(target.columns) <= set(frame.columns)):
@@ -64,5 +68,13 @@ def _rows(model: FittedModel, table: Any, y: Any) -> Rows:
         observed = given.encode(as_frame({target.decoded_name: y}))
     if len(observed) != len(frame):
         raise DataError(f"y: got {len(observed)} values for the {len(frame)} rows of X.")
-    ones = np.ones(len(frame))
-    return Rows(model.schema.encode(frame), observed, ones, frame.index).some(SAMPLE_ROWS, 0)
+    rows = Rows(model.schema.encode(frame), observed, np.ones(len(frame)), frame.index)
+    if not np.isnan(observed).all():
+        sizes = rows.w * exposures(model.schema, frame, exposure)
+        rows = rows.but(w=sizes, exposure=sizes)
+        rows = rows.but(y=observed / np.where(sizes > 0, sizes, np.nan))
+    if model.schema.sigma and model.noise:
+        own = sigmas(model.schema, frame, sigma)
+        own = target.deviations(np.nan * rows.w if own is None else own, observed)
+        rows = rows.but(w=np.where(own > 0, own, np.nan) ** (-2 / model.noise.weight_power))
+    return rows.some(SAMPLE_ROWS, 0)

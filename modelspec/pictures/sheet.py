@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from modelspec.core.arrays import Floats
+from modelspec.core.arrays import Floats, Integers
 from modelspec.core.disk import write_atomically
 from modelspec.data.schema import Variable
 
@@ -94,8 +94,9 @@ def legend(axes: Axes) -> None:
     width, height = axes.bbox.size / axes.figure.dpi
     columns = max(1, int(width / (0.55 + 0.065 * max(map(len, labels)))))
     share = min(0.5, (0.1 + 0.2 * -(-len(labels) // columns)) / height)
-    low, high = axes.get_ylim()
-    axes.set_ylim(low, low + (high - low) / (1 - share))
+    scale = axes.yaxis.get_transform()
+    low, high = scale.transform(axes.get_ylim())
+    axes.set_ylim(scale.inverted().transform([low, low + (high - low) / (1 - share)]))
     spacing = {"borderaxespad": 0.2, "columnspacing": 1.2, "handlelength": 1.5}
     axes.legend(loc="upper left", ncols=columns, fontsize=9, frameon=False, **spacing)
 
@@ -121,6 +122,14 @@ def scattered(values: Floats, variable: Variable) -> Floats:
     if variable.levels is None:
         return values
     return values + np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+
+
+def bins_of(values: Floats, w: Floats, count: int) -> Integers:
+    """For each value, one of up to `count` bins of about equal weight. Equal values share one."""
+    places = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(places, w)
+    middles = (totals.cumsum() - totals / 2) / (totals.sum() or 1)
+    return np.unique((middles * count).astype(int), return_inverse=True)[1][places]
 
 
 def name_axis(axis: Any, variable: Variable) -> None:

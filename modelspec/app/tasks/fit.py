@@ -20,7 +20,7 @@ from modelspec.fitting.metrics import NAMES
 from modelspec.model.file import read_model
 from modelspec.model.fitted import FittedModel
 
-HELD_OUT_FILE, HELD_OUT = "held_out.npz", ("observed", "predicted", "scores", "x")
+HELD_OUT_FILE, HELD_OUT = "held_out.npz", ("observed", "predicted", "scores", "x", "w")
 
 
 class Fit(Task, kind="fit"):
