@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 import modelspec
+from benchmarks.surrogates import BRANIN_MINIMUM, branin
 
 QUADRATIC = {"kind": "additive", "family": {"kind": "polynomial", "degree": 2}}
 FIVE_BY_TEN = {"kind": "tensor", "family": {"kind": "polynomial", "degree": {"x0": 4, "x1": 9}}}
@@ -22,6 +23,22 @@ def run() -> None:
             f"efficiency at least {design.efficiency:.3f}; error {design.error_after:.3f} σ², "
             f"and {design.error_random:.3g} σ² at random"
         )
+
+
+def minimum(seeds: int = 10, first: int = 10, runs: int = 30) -> None:
+    """Branin's function, from a space-filling design and then one run at a time."""
+    gaps = []
+    for seed in range(seeds):
+        pool = np.random.default_rng(seed).random((40_000, 2))
+        x = pool[modelspec.suggest(pool, first, "minimum", basis="kernel", seed=seed).rows]
+        while len(x) < runs:
+            found = modelspec.suggest(pool, 1, "minimum", measured=x, y=branin(x), basis="kernel")
+            x = np.vstack([x, pool[found.rows]])
+        gaps.append(branin(x).min() - BRANIN_MINIMUM)
+    print(
+        f"Branin, {runs} runs: {np.median(gaps):.4f} above the minimum in the median of {seeds} "
+        f"seeds, and {max(gaps):.4f} at worst"
+    )
 
 
 def wrong_model(seeds: int = 400, n: int = 100, noise_sd: float = 0.3, cubic: float = 0.05) -> None:

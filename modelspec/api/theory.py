@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, DataError
 from modelspec.core.threads import blas_for
+from modelspec.data.roles import Measures
 from modelspec.data.sources.known import NOISES
 from modelspec.fitting.specification import Specification
 from modelspec.tables.frames import Frame
@@ -67,17 +68,20 @@ def suggest(
     inputs: Sequence[str] | None = None,
     **settings: Any,
 ) -> Suggestion:
-    """Choose the next `n` runs among the rows of `candidates`, by "error", "d", "a" or "alice".
+    """Choose the next `n` runs among the rows of `candidates`, by "error", "d", "a" or "alice",
+    or to seek the target's "minimum" or "maximum".
 
     `measured` has the inputs of the runs so far. Their targets `y` tune the basis and the penalty.
     The error is a mean over `test_inputs`, which are the candidates by default.
 
-    The settings are those of `fit`'s specification, and `noise_sd` and `signal`.
+    The settings are those of `fit`'s specification; `noise_sd` and `signal`; and the measured
+    rows' `counts`, `sigma` or `exposure`.
     """
     asked = _taken(settings, Request.model_fields) | {"n": n, "criterion": criterion}
+    measures = _taken(settings, Measures.model_fields)
     request, spec = Request.resolve(asked), Specification.checked(settings)
     with blas_for():
-        given = Inputs.given(candidates, measured, y, weights, test_inputs, inputs)
+        given = Inputs.given(candidates, measured, y, weights, test_inputs, inputs, **measures)
         return plan(spec, given, request)
 
 

@@ -20,6 +20,7 @@ from modelspec.tables.relevance import examine, is_index
 POINTS = 10_000
 GRID_LEVELS = {1: 201, 2: 101, 3: 21}
 LEVELS = 21
+REACHES, NEAR_POINTS = (0.1, 0.02, 0.004), 300  # of the ranges, around a row; and points for each
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,18 @@ def pool_in_range(ranges: Mapping[str, tuple[float, float]], are_test_inputs: bo
         for (name, column), places in zip(lattice.columns.items(), digits, strict=True)
     }
     return Pool(as_frame(rounded, origin=lattice.origin), list(ranges), even)
+
+
+def refined(pool: Pool, centres: Floats) -> Pool:
+    """A range's pool with finer points around these, since an optimum lies between a grid's."""
+    x = np.column_stack([pool.table.columns[name] for name in pool.inputs])
+    low, high = x.min(axis=0), x.max(axis=0)
+    offsets = (2 * even_points(NEAR_POINTS, len(low)) - 1) * (high - low)
+    near = np.vstack([centre + reach * offsets for centre in centres for reach in REACHES])
+    digits = 3 - np.floor(np.log10(high - low)).astype(int)
+    near = np.column_stack(list(map(np.round, near.T, digits))).clip(low, high)
+    x = np.vstack([x, near[np.isfinite(near).all(axis=1)] + 0.0])
+    return Pool(_frame(pool.inputs, x, pool.table.origin.name), pool.inputs)
 
 
 def pool_of_source(source: KnownSource) -> Pool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelspec.bases.basis import Declaration
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
 from modelspec.data.rows import Examples
@@ -29,22 +30,23 @@ class Assumptions:
     notes: list[str]
 
 
+def planned_basis(spec: Specification) -> Declaration | None:
+    """None if only targets can choose or learn it."""
+    basis = spec.basis.for_planning()
+    return None if not basis or open_choices(basis) else basis
+
+
 def assume(spec: Specification, inputs: Inputs, n: int, signal: float) -> Assumptions:
     """Measured targets tune what they can. For the rest, the target is `signal` times the noise."""
     spec, notes = _for_least_squares(spec)
     estimate = None
     if inputs.has_targets:
         estimate = select(spec, inputs.schema, Examples.of(inputs.measured, spec.seed))
-    basis = (estimate.settled if estimate else spec).basis.for_planning()
-    if basis and not open_choices(basis):
+    if basis := planned_basis(estimate.settled if estimate else spec):
         expansion = _spanning(spec.but(basis=basis), inputs, n)
-    elif estimate:
-        expansion = estimate.expansion
     else:
-        raise ConfigError(
-            f"basis: {spec.basis.title} is chosen or learned from the targets. Give measured rows "
-            "with a target, or a basis that is fixed in advance."
-        )
+        assert estimate
+        expansion = estimate.expansion
 
     parts = spec.penalty.parts(expansion)
     typical = inputs.everywhere.some(TYPICAL_ROWS, spec.seed)
@@ -71,8 +73,6 @@ def assume(spec: Specification, inputs: Inputs, n: int, signal: float) -> Assump
 
 
 def _for_least_squares(spec: Specification) -> tuple[Specification, list[str]]:
-    if spec.loss.has_classes:
-        raise ConfigError(f"loss={spec.loss.kind}: a design is for a regression, not for classes.")
     if not spec.penalty.is_quadratic:
         raise ConfigError(f"penalty={spec.penalty.kind}: a design needs auto, ridge or none.")
     is_same = spec.loss.simplest().is_squared and not spec.constraints

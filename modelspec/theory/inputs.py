@@ -38,8 +38,10 @@ class Inputs:
         test_inputs: Any = None,
         formulas: Sequence[str] | None = None,
         missing: Missing = "fill",
+        **measures: Any,
     ) -> "Inputs":
-        if measured is None and (y is not None or weights is not None):
+        """`measures` are the measured rows' `counts`, `sigma` or `exposure`."""
+        if measured is None and any(own is not None for own in (y, weights, *measures.values())):
             raise ConfigError("measured: y and weights belong to measured rows; give those too.")
         offered = frame_named(candidates, None, "candidates")
         names = [name for name in offered.columns if name not in offered.origin.index]
@@ -49,11 +51,15 @@ class Inputs:
         # Columns are read as a fit of the measured rows would read them.
         first = offered if done is None else done
         targets, missing = np.zeros(len(first)) if y is None else y, missing if done else "fill"
-        dataset = dataset_from(first, targets, weights, formulas or names, None, missing, Needs())
+        dataset = dataset_from(
+            first, targets, weights, formulas or names, None, missing, Needs(), **measures
+        )
         if dataset.schema.target.levels is not None:
             raise DataError(f'The target "{dataset.schema.target.name}" must hold numbers.')
         frames = [frame for frame in (offered, done, test) if frame is not None]
-        schema = dataset.schema.but(inputs=[_leveled(v, frames) for v in dataset.schema.inputs])
+        schema = dataset.schema.but(
+            inputs=[_leveled(v, frames) for v in dataset.schema.inputs], sigma=None
+        )
 
         x = schema.encode(offered)
         if np.isnan(x).any():
@@ -63,7 +69,9 @@ class Inputs:
         rows = unmeasured(x[:0])
         if done is not None:
             rows = dataset.examples.gathered()
-            rows = rows.but(x=schema.encode(done)[rows.index])
+            # Weights only compare the rows, and a new run is like the average one.
+            unit = np.average(rows.relative_weights, weights=rows.repeats)
+            rows = rows.but(x=schema.encode(done)[rows.index], w=rows.w / unit)
         return cls(schema, x, rows, y is not None, None if test is None else schema.encode(test))
 
     @property

@@ -10,24 +10,26 @@ from pydantic import AfterValidator, model_validator
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
 from modelspec.app.layout import columns, counted, number, sections, short_path
-from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source
+from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source, refined
 from modelspec.app.study import KnownSource
 from modelspec.app.tasks.saved import refuse_overwriting
 from modelspec.app.tracking import Entry
+from modelspec.core.arrays import Floats
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for
 from modelspec.data.given import READING_SETTINGS
 from modelspec.data.roles import Text
-from modelspec.data.schema import Variable, columns_of
+from modelspec.data.schema import Variable, columns_of, readings_of
 from modelspec.data.sources import File
 from modelspec.tables import Dialect, read_table, write_table
-from modelspec.tables.frames import Frame
+from modelspec.tables.frames import Frame, match_name
 from modelspec.tables.relevance import is_index
 from modelspec.theory.inputs import Inputs
-from modelspec.theory.suggestion import Request, Suggestion, plan
+from modelspec.theory.suggestion import SIGNS, Request, Suggestion, plan
 
 MOST_SHOWN = 12
+BEST_ROWS = 5  # around which a range is searched more finely
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -70,7 +72,7 @@ class Suggest(Task, Request, kind="suggest"):
             pool, inputs, notes = self._read(job, data)
             suggestion = plan(job.specification, inputs, self)
         table = pool.written(inputs.schema).iloc[suggestion.rows].reset_index(drop=True)
-        if self.criterion == "alice":
+        if self.criterion == "alice" and suggestion.terms:
             name = "weight"
             while name in table:
                 name += "_"
@@ -80,14 +82,15 @@ class Suggest(Task, Request, kind="suggest"):
         output = Path(self.output) if self.output else folder / "suggested.csv"
         write_table([table], output)
         write_atomically(folder / "resolved.yaml", as_yaml(job.recipe()))
-        notes += suggestion.notes
+        notes, terms = notes + suggestion.notes, suggestion.terms
         names = ", ".join(variable.name for variable in inputs.schema.inputs)
         reading = f"{counted(len(inputs.candidates), 'candidate')} for {names}"
         text = sections([
             ("Read", [f"{reading}; {counted(len(inputs.measured), 'row')} measured"]),
-            ("Model", [f"{job.basis.title}, {counted(suggestion.terms, 'term')}"]),
+            ("Model", [f"{job.basis.title}, {counted(terms, 'term')}"] if terms else []),
             ("Measure", _runs(table[pool.inputs], suggestion)),
             ("Error", self._errors(suggestion)),
+            ("Gain", _gain(suggestion, inputs.schema.subject.name)),
             ("Note", notes),
             ("Table", [short_path(output)]),
         ])  # fmt: skip
@@ -115,11 +118,24 @@ class Suggest(Task, Request, kind="suggest"):
             test = read_table(Path(self.test_path), dialect, mentions=pool.inputs)
         if data and measured:
             roles = data.target, data.weights, test, data.inputs, data.missing
-            inputs = Inputs.given(pool.frame, measured, *roles)
+            measures = {role: text for role, text in data.measures.items() if role != "weights"}
+            inputs = Inputs.given(pool.frame, measured, *roles, **measures)
+            if self.range and self.criterion in SIGNS and inputs.has_targets:
+                pool = refined(pool, self._best(inputs, measured, pool.inputs))
+                inputs = Inputs.given(pool.frame, measured, *roles, **measures)
         else:
             inputs = Inputs.given(pool.frame, test_inputs=test)
         origins = [table.origin for table in (measured, pool.table) if table]
         return pool, inputs, [f"In {o.name}: {note}." for o in origins for note in o.notes]
+
+    def _best(self, inputs: Inputs, measured: Frame, names: list[str]) -> Floats:
+        """These columns of the best measured rows, with NaN where the model reads none such."""
+        rows, readings = inputs.measured, readings_of(inputs.schema.inputs)
+        best = rows.index[np.argsort(-SIGNS[self.criterion] * rows.y)[:BEST_ROWS]]
+        read, blank = measured.read(readings).columns, np.full(len(measured), np.nan)
+        return np.column_stack(
+            [read.get(match_name(name, read) or "", blank)[best] for name in names]
+        )
 
     def _pool(self, job: Job, dialect: Dialect, names: list[str] | None) -> Pool:
         if self.candidates:
@@ -141,6 +157,8 @@ class Suggest(Task, Request, kind="suggest"):
         )
 
     def _errors(self, suggestion: Suggestion) -> list[str]:
+        if suggestion.efficiency is None:
+            return []
         errors = {
             "before": suggestion.error_before,
             "after these runs": suggestion.error_after,
@@ -158,6 +176,17 @@ class Suggest(Task, Request, kind="suggest"):
         ]
 
 
+def _gain(suggestion: Suggestion, target: str) -> list[str]:
+    if not (found := suggestion.prospects):
+        return []
+    rows = [
+        [f"best fitted {target} so far", number(found.best)],
+        ["predicted for the first run", number(found.predicted[0])],
+        ["its expected improvement", number(found.improvement[0])],
+    ]
+    return columns(rows)
+
+
 def _input_columns(data: File, table: Frame) -> list[str]:
     """The measured table's columns that are inputs, or may be."""
 
@@ -173,6 +202,7 @@ def _input_columns(data: File, table: Frame) -> list[str]:
 def _runs(table: Any, suggestion: Suggestion) -> list[str]:
     """The distinct runs, if they are few enough to read."""
     _, firsts, counts = np.unique(suggestion.rows, return_index=True, return_counts=True)
+    firsts, counts = np.sort(firsts), counts[firsts.argsort()]  # in the table's order
     if len(firsts) > MOST_SHOWN or table.shape[1] > 6:
         return [f"{counted(len(table), 'run')} at {counted(len(firsts), 'distinct input')}"]
     rows = [
