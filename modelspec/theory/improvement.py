@@ -7,6 +7,7 @@ import numpy as np
 from modelspec.core.arrays import Floats, Integers
 from modelspec.core.errors import ConfigError
 from modelspec.data.rows import Examples
+from modelspec.data.thinning import equal_inputs, without_copies
 from modelspec.fitting.posteriors import posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
@@ -15,9 +16,9 @@ from modelspec.terms.term import Combinations
 from modelspec.theory.inputs import Inputs
 
 MOST_RUNS = 200  # each is chosen as if the earlier ones came out as predicted, which wears thin
-FAR = (
-    -1e3
-)  # deviations: from here the improvement's formula loses its digits, and a series is exact
+MOST_FREEDOM = (
+    30  # the tails are then nearly Gaussian, but do not underflow and leave all runs tied
+)
 ROUNDING = 1e-14  # of the largest variance
 
 
@@ -39,7 +40,7 @@ def has_enough_targets(inputs: Inputs) -> bool:
 
 
 def uncertainty_of(spec: Specification, inputs: Inputs) -> Uncertainty:
-    examples = Examples.of(inputs.measured, spec.seed)
+    examples = Examples.of(without_copies(inputs.measured), spec.seed)
     estimate = select(spec, inputs.schema, examples)
     if len(estimate.predictor.response.outputs) > 1:
         raise ConfigError("loss.tau: an optimum is that of one quantile, not of several.")
@@ -64,12 +65,20 @@ def seek(uncertainty: Uncertainty, inputs: Inputs, n: int, sign: float) -> Prosp
     variances = first = uncertainty.at(x, 0)
     least = ROUNDING * first.max() + 1e-300
     rows, gains, factors = np.zeros(n, dtype=int), np.zeros(n), np.zeros((n, len(x)))
+    # A run is worth repeating only where repeats are known to differ.
+    distinct = without_copies(inputs.measured).x
+    points, done = np.split(equal_inputs(np.vstack([x, distinct]))[0], [len(x)])
+    is_noisy = len(np.unique(done)) < len(done)
+    is_spent = np.isin(points, done) & (not is_noisy)
+    freedom = min(len(distinct) - 1, MOST_FREEDOM)
     for place in range(n):
-        logs = _log_improvement(means - best, np.sqrt(variances := np.maximum(variances, least)))
+        variances = np.maximum(variances, least)
+        own, total = _improvement(means - best, np.sqrt(variances), freedom), variances + noise
         # Under noise, a run tells little where the curve is already known better than that.
-        total = variances + noise
-        row = rows[place] = np.argmax(logs + np.log(variances / (total + np.sqrt(noise * total))))
-        gains[place], best = slope * np.exp(logs[row]), max(best, means[row])
+        worth = own * variances / (total + np.sqrt(noise * total))
+        row = rows[place] = np.argmax(worth if is_spent.all() else np.where(is_spent, -1, worth))
+        gains[place], best = slope * own[row], max(best, means[row])
+        is_spent |= (points == points[row]) & (not is_noisy)
         if place + 1 < n:
             covariances = _covariances(uncertainty, x, first, row) - factors[:, row] @ factors
             factors[place] = covariances / np.sqrt(total[row])
@@ -85,13 +94,10 @@ def _covariances(uncertainty: Uncertainty, x: Floats, variances: Floats, row: in
     return np.asarray((variances + variances[row] - apart) / 2)
 
 
-def _log_improvement(lead: Floats, deviation: Floats) -> Floats:
-    """log E max(lead + deviation Z, 0), which still ranks the candidates where that underflows."""
-    from scipy.special import erfcx, ndtr
+def _improvement(lead: Floats, deviation: Floats, freedom: int) -> Floats:
+    """E max(lead + deviation T, 0), for Student's T, since the deviation is an estimate."""
+    from scipy.stats import t
 
-    z = np.clip(lead / deviation, -1e100, 1e100)
-    log_density, behind = -(z**2) / 2 - np.log(2 * np.pi) / 2, np.clip(z, FAR, 0)
-    share = 1 + behind * np.sqrt(np.pi / 2) * erfcx(-behind / np.sqrt(2))
-    below = log_density + np.log(np.where(z < FAR, np.minimum(z, FAR) ** -2.0, share))
-    above = np.log(np.maximum(z * ndtr(z) + np.exp(log_density), 1e-300))
-    return np.asarray(np.log(deviation) + np.where(z < 0, below, above))
+    z = np.clip(lead / deviation, -1e30, 1e30)
+    tail = (freedom + z**2) / (freedom - 1) * t.pdf(z, freedom)
+    return np.asarray(deviation * (z * t.cdf(z, freedom) + tail))
