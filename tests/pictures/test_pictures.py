@@ -58,8 +58,8 @@ def texts(figure):
         ("y", ["cut", "day"], {}, "fit effects errors"),
         ("y", ["many", "cut"], {}, "fit effects errors"),
         ("y", ["a", "b", "many", "gappy"], {"basis": "additive"}, "effects errors"),
-        ("kind", ["a"], {"loss": "hinge"}, "fit effects confusion"),
-        ("kind", ["cut"], {"evaluation": "none"}, "fit effects confusion"),
+        ("kind", ["a"], {"loss": "hinge"}, "fit effects confusion roc"),
+        ("kind", ["cut"], {"evaluation": "none"}, "fit effects confusion roc calibration"),
         (
             "many",
             ["a", "cut"],
@@ -82,8 +82,8 @@ def test_the_minimax_band_just_holds_the_rows_in_their_own_units(table, target):
     (axes,) = draw(model.assessed, rows_of(model, table))["fit"].axes
     assert axes.get_ylabel() == "y"
     assert axes.lines[0].get_ydata() == pytest.approx(table.y.to_numpy())
-    outline = pd.DataFrame(axes.collections[0].get_paths()[0].vertices).groupby(0)[1]
-    low, high = (np.interp(table.a, end.index, end) for end in (outline.min(), outline.max()))
+    x, ends = outline(axes.collections[0])
+    low, high = (np.interp(table.a, x, end) for end in ends)
     assert min((table.y - low).min(), (high - table.y).min()) == pytest.approx(0, abs=1e-3)
 
 
@@ -108,6 +108,62 @@ def test_the_confusion_matrix_has_observed_classes_as_rows(table):
     (axes,) = draw(model.assessed, None)["confusion"].axes
     second_row = [int(text.get_text()) for text in axes.texts if text.get_position()[1] == 1]
     assert sum(second_row) == (table.kind == "yes").sum()
+
+
+def outline(collection):
+    """A band's places, and its two ends there."""
+    ends = pd.DataFrame(collection.get_paths()[0].vertices).groupby(0)[1]
+    return ends.min().index.to_numpy(), np.array([ends.min(), ends.max()])
+
+
+def test_a_fit_has_both_bands_and_the_stated_error_bars(table):
+    stated = table.assign(u=table.y / 10)
+    model = fit(stated, "y", ["a"], sigma="u")
+    prediction, confidence, bars = model.plot(stated).axes[0].collections
+    for band, interval in (
+        (prediction, model.predict_interval),
+        (confidence, model.confidence_interval),
+    ):
+        x, ends = outline(band)
+        assert ends == pytest.approx(np.array(interval(x, 0.95)))
+    assert np.ptp(bars.get_segments(), axis=1)[:, 1] == pytest.approx(2 * stated.u.to_numpy())
+
+
+def test_with_an_exposure_rates_are_drawn_and_effects_are_ratios(table):
+    model = fit(table, "y", ["a"], loss="gamma", exposure="b")
+    curve, effect, *_ = model.plot(table).axes
+    assert curve.lines[0].get_ydata() == pytest.approx((table.y / table.b).to_numpy())
+    assert (effect.get_yscale(), effect.get_ylabel()) == ("log", "ratio of y / b")
+    assert effect.lines[1].get_ydata() == pytest.approx(model.effect("a").ratio)
+
+
+def test_residuals_are_drawn_against_the_inputs_that_show_a_pattern():
+    X = np.random.default_rng(0).normal(size=(300, 12))
+    model = modelspec.fit(X, X[:, 9] ** 2, basis="linear")
+    panels = {axes.get_xlabel(): axes for axes in draw(model.assessed, None)["errors"].axes}
+    x, residuals = panels["x9"].lines[0].get_data()
+    assert len(panels) == 5
+    assert np.corrcoef(x**2, residuals)[0, 1] > 0.9
+
+
+def test_the_roc_curve_and_the_calibration_weigh_the_rows(table):
+    counts = np.where(table.kind == "yes", 1, 9)
+    model = fit(table, "kind", ["a"], counts=counts, evaluation="kfold")
+    sheets = draw(model.assessed, None)
+    false, true = sheets["roc"].axes[0].lines[0].get_data()
+    assert np.trapezoid(true, false) == pytest.approx(model.metrics["test_auc"])
+    share = np.average(table.kind == "yes", weights=counts)
+    for values in sheets["calibration"].axes[0].lines[0].get_data():
+        assert np.mean(values) == pytest.approx(share, abs=0.03)
+
+
+def test_each_level_has_its_curve_around_the_common_one(table):
+    model = fit(table, "y", ["a", "many"], basis={"kind": "linear", "by": "many"})
+    *levels, common = draw(model.assessed, None)["fit"].axes[0].lines
+    assert len(levels) == 20
+    for line, level in ((levels[0], "a long label 0"), (common, "another")):
+        x, y = line.get_data()
+        assert y == pytest.approx(model.predict({"a": x, "many": [level] * len(x)}))
 
 
 def test_names_stay_text(table, recwarn):
