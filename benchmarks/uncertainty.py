@@ -102,8 +102,8 @@ def forecasts():
         )
 
 
-def real_tables():
-    for name, X, y in tables():
+def real_tables(names=None):
+    for name, X, y in tables(names):
         inside, predicted, lowest = [], [], np.inf
         for train, test in splits(len(y)):
             model = modelspec.fit(X.iloc[train], y.iloc[train])

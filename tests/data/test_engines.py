@@ -130,6 +130,16 @@ def test_few_passes_are_needed(plain, loss):
     assert fitted(Stream(), plain, basis="linear", loss=loss, evaluation="none")[1]["passes"] <= 15
 
 
+@pytest.mark.parametrize("loss", ["negative_binomial", "tweedie"])
+def test_a_stream_fits_counts_over_an_exposure_as_memory_does(tmp_path, loss):
+    frame, random = numbers(30_000), np.random.default_rng(1)
+    frame["y"] = random.poisson((2 + frame.b) * np.exp(frame.y))
+    source = saved(frame, tmp_path / "counts.parquet").but(exposure="2+b")
+    settings = {"basis": "linear", "loss": loss, "evaluation": "none"}
+    expected, found = (fitted(engine, source, **settings)[0] for engine in (Memory(), Stream()))
+    assert found["deviance"] == pytest.approx(expected["deviance"], rel=1e-9)
+
+
 def test_a_stream_reads_awkward_columns_as_memory_does(awkward):
     inputs = {v.name: v for v in assert_same_rows(Stream(), awkward).schema.inputs}
     assert set(inputs) == {"a", "b", "year", "late", "cut", "shop", "day", "price", "flag"}

@@ -143,11 +143,11 @@ def test_a_kernels_band_closes_at_exact_runs_and_opens_away_from_them():
 
 
 def test_a_forecast_widens_with_its_horizon():
-    time = np.arange(300.0)
-    walk = np.random.default_rng(0).normal(size=300).cumsum()
-    in_order = {"kind": "auto", "order": "time"}
-    model = modelspec.fit({"time": time}, walk, evaluation=in_order)
-    near, far = widths(model.predict_interval([300, 350]))
+    time, in_order, found = np.arange(200.0), {"kind": "auto", "order": "time"}, []
+    for walk in np.random.default_rng(0).normal(size=(3, 200)).cumsum(axis=1):
+        model = modelspec.fit({"time": time}, walk, evaluation=in_order)
+        found.append(widths(model.predict_interval([200, 240])))
+    near, far = np.mean(found, axis=0)
     assert far > 2 * near
 
 

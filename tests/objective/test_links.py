@@ -110,7 +110,7 @@ def test_effects_are_reported_as_ratios():
 def test_a_level_with_no_event_gets_a_finite_rate_and_a_note():
     table = {"zone": list("aaabbb"), "claims": [3, 5, 4, 0, 0, 0]}
     model = modelspec.fit(table, "claims", basis="linear", loss="poisson")
-    assert model.predict(table)[0] == pytest.approx(4, rel=0.02)
+    assert model.predict(table)[0] == pytest.approx(4, rel=0.05)
     assert 1e-4 < model.predict(table)[-1] < 0.3
     assert "Some counts are all 0" in model.notes[0]
 

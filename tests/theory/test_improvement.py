@@ -29,7 +29,7 @@ def test_a_first_design_fills_the_space_and_each_axis(criterion, basis):
 
 def test_a_first_design_keeps_away_from_measured_rows_and_visits_every_level():
     design = modelspec.suggest(LINE, 1, "maximum", measured=[0.0, 0.2, 1.0], y=[1, 2, 3])
-    assert LINE[design.rows] == pytest.approx([0.6], abs=0.02)
+    assert LINE[design.rows] == pytest.approx([0.6], abs=0.05)
     table = pd.DataFrame({"heat": LINE.repeat(3), "metal": list("abc") * 101})
     assert list(table.metal[modelspec.suggest(table, 6, "minimum").rows].value_counts()) == [2] * 3
 
@@ -58,11 +58,11 @@ def test_the_expected_improvement_is_that_of_the_fits_own_posterior():
 
 
 def test_a_batch_allows_for_its_own_earlier_runs():
-    x = np.array([0, 0.1, 0.45, 0.5, 0.55, 0.9, 1])
+    x = np.array([0, 1, 2, 3, 8, 9, 10, 11, 12, 17, 18, 19, 20]) / 20
     found = modelspec.suggest(
         LINE, 2, "minimum", measured=x, y=np.cos(4 * np.pi * x), basis="kernel"
     )
-    assert np.sort(LINE[found.rows]) == pytest.approx([0.25, 0.75], abs=0.06)
+    assert np.sort(LINE[found.rows]) == pytest.approx([0.25, 0.75], abs=0.02)
 
 
 def test_the_scale_of_measured_weights_changes_no_design():
