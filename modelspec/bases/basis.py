@@ -1,8 +1,9 @@
 """A basis as users declare it, and what it may see of the data while it learns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +20,9 @@ from modelspec.objective.losses import Loss
 from modelspec.tables.frames import match_name
 from modelspec.terms.formulas import Formulas
 from modelspec.terms.term import INTERCEPT, Term
+
+Pulls = Callable[[], Floats]
+"""The sample's residuals, as `patterns.py` takes them."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Training:
     `earlier` is what the same basis learned from a sample, which it need not learn again.
     Runs that are only planned have no targets, and a setting then keeps its first guess.
     In a sum, `remainder` is what earlier terms leave unexplained.
+    `curved` has the columns whose curves must be convex or concave. `may_grow` says that the rows
+    are independent and the smoothness tunes itself, so that more functions do no harm.
     """
 
     sample: Rows
@@ -76,10 +82,12 @@ class Training:
     intercept: bool
     is_sparse: bool
     seed: int
+    curved: tuple[int, ...] = ()
     allows_cells: bool = False
     earlier: "Learned | None" = None
     has_targets: bool = True
     remainder: Floats | None = None
+    may_grow: bool = False
 
     @property
     def is_complete(self) -> bool:
@@ -197,6 +205,14 @@ class Basis(Declaration):
     @abstractmethod
     def learn(self, training: Training) -> Learned:
         """Fit knots, widths and the like. `training` has this basis's inputs alone."""
+
+    def revisions(self, settled: Self, training: Training, pulls: Pulls) -> Iterator[Self]:
+        """Changes to what it `settled` on that a fit's residuals call for. The best is taken."""
+        return iter(())
+
+    def doubts(self, training: Callable[[], Training], pulls: Pulls) -> list[Note]:
+        """What a fit's residuals show that it cannot express."""
+        return []
 
 
 class Choice(ABC):

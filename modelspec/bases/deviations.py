@@ -39,7 +39,8 @@ class Grouped(Basis):
         others = [axis for axis in training.axes if axis is not group]
         numbers = [axis for axis in others if not axis.is_category and axis.low < axis.high]
         levels = levels_of(group, training.but(intercept=False), shrunk=True)
-        levels = levels.but(shares=np.zeros(levels.size))  # a new level gets the common curve
+        # A new level gets the common curve.
+        levels = levels.but(shares=np.zeros(levels.size), lone_weights=None)
         size = min(1 + ALL_CURVES // (levels.size * max(len(numbers), 1)), MOST_FOR_A_CURVE)
         products: list[list[Factor]] = [[levels]]
         products += [[levels, _curve(axis, training, size * is_curved)] for axis in numbers]

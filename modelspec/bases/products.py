@@ -1,26 +1,33 @@
 """Additive and tensor bases: one-input families, added up or multiplied."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from itertools import combinations
-from math import comb
+from functools import cache, partial
+from itertools import combinations, islice
+from math import comb, prod
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from modelspec.bases.basis import Basis, Learned, Training
+from modelspec.bases.basis import Axis, Basis, Declaration, Learned, Pulls, Training
 from modelspec.bases.deviations import Grouped
 from modelspec.bases.families import Factor, Family, Splines
 from modelspec.bases.families.levels import levels_of
+from modelspec.bases.patterns import interactions
 from modelspec.core.errors import ConfigError
+from modelspec.core.notes import Doubt, Note
 from modelspec.terms.product import Product
-from modelspec.terms.term import Term
 
 MAX_TENSOR = 5_000
 # How many functions the automatic sizes add up to. REML's cost grows as the cube of their sum.
 MAIN_EFFECTS, INTERACTIONS = 200, 900
-FEWEST_FOR_A_CURVE, MOST_FOR_A_MARGIN = 10, 12
+SMALLEST_CURVE, USUAL_CURVE, MOST_FOR_A_MARGIN = 5, 10, 12
+MOST_FOR_ALL_PRODUCTS = 4  # inputs: the products of more are too many for each to get a shape
+PRODUCTS_A_ROUND, CHOSEN = 10, 800  # and the functions of all that are chosen, for a few seconds
+ROWS_A_FUNCTION, SMALLEST_PRODUCT, LARGEST_PRODUCT = 50, 16, 100  # of one that is chosen
+STRONG = 0.1  # of the squared error, in an interaction that is worth a word
 
 
 class Composition(Basis):
@@ -35,16 +42,25 @@ class Composition(Basis):
     def is_smoothed(self) -> bool:
         return self.family.is_smoothed
 
+    def for_planning(self) -> Declaration | None:
+        return None if getattr(self.family, "period", None) == "auto" else self
+
+    def revisions(self, settled: Self, training: Training, pulls: Pulls) -> Iterator[Self]:
+        families = settled.family.revisions(training, pulls, _curve_size(training))
+        return (settled.but(family=family) for family in families)
+
     def _factors(self, training: Training, max_size: int | None = None) -> list[Factor]:
         """A factor for each input that varies. `max_size` binds one whose size is automatic."""
-        max_size = max_size or max(FEWEST_FOR_A_CURVE, MAIN_EFFECTS // max(len(training.axes), 1))
-        factors = (
-            levels_of(axis, training, self.family.is_smoothed)
-            if axis.is_category
-            else self.family.factor(axis, training, max_size)
-            for axis in training.axes
-        )
+        factors = (self._factor(axis, training, max_size) for axis in training.axes)
         return [factor for factor in factors if factor and factor.size]
+
+    def _factor(self, axis: Axis, training: Training, max_size: int | None) -> Factor | None:
+        if axis.is_category:
+            return levels_of(axis, training, self.family.is_smoothed)
+        family = self.family
+        if max_size and family.is_sized_by_data:
+            family = family.but(size="auto")  # a curve may have grown, and its margins do not
+        return family.factor(axis, training, max_size or _curve_size(training))
 
 
 class Additive(Composition, Grouped, kind="additive"):
@@ -52,39 +68,102 @@ class Additive(Composition, Grouped, kind="additive"):
 
     def learn(self, training: Training) -> Learned:
         training, deviations = self._split(training, self.family.is_smoothed)
-        terms = [product_of([factor], training) for factor in self._factors(training)]
-        return Learned([*terms, *deviations], self)
+        settled = self.but(family=self.family.settled(training))
+        terms = [product_of([factor], training) for factor in settled._factors(training)]
+        return Learned([*terms, *deviations], settled)
+
+    def doubts(self, training: Callable[[], Training], pulls: Pulls) -> list[Note]:
+        axes = training().on(self.selection).axes
+        found = interactions(axes, pulls()) if axes[1:] else []
+        if not found or (strongest := max(found, key=lambda one: one.share)).share < STRONG:
+            return []
+        first, second = (axes[place].name for place in strongest.places)
+        return [
+            Doubt(
+                f"{first} and {second} interact, which an additive model cannot follow: that is "
+                f"{min(strongest.share, 1):.0%} or more of its squared error. Try basis=tensor."
+            )
+        ]
 
 
 class Tensor(Composition, kind="tensor"):
-    """Every product of one function for each input: flexible, for few inputs."""
+    """Products of one function for each input: curves, and their interactions."""
 
     interactions: PositiveInt | None = None
     """The most inputs in one product. By default, all."""
     total_degree: PositiveInt | None = None
     """The highest sum of degrees in one product. By default, no limit."""
+    products: list[Annotated[list[str], Field(min_length=2)]] | Literal["auto", "all"] = "auto"
+    """The inputs that interact, such as `[[hour, weekday]]`. With an automatic size and more than
+    four inputs, `auto` keeps those that the data supports. Else it takes all."""
 
     @property
     def title(self) -> str:
         return super().title + (f", {self.interactions} at a time" if self.interactions else "")
 
     def learn(self, training: Training) -> Learned:
+        settled = self.but(family=self.family.settled(training))
+        settled = settled.but(products=[]) if settled._chooses(training) else settled
+        if isinstance(settled.products, list):
+            products = [[factor] for factor in settled._factors(training)]
+            products += filter(None, (settled._margins(p, training) for p in settled.products))
+        else:
+            margins = settled._all_margins(training)
+            self._check_size(margins, len(training.axes))
+            products = [[*p] for k, own in enumerate(margins, 1) for p in combinations(own, k)]
+        return Learned([product_of(p, training, self.total_degree) for p in products], settled)
+
+    def revisions(self, settled: Self, training: Training, pulls: Pulls) -> Iterator[Self]:
+        if self.products == "auto" and isinstance(known := settled.products, list):
+            more = [*islice(settled._supported(known, training, pulls), PRODUCTS_A_ROUND)]
+            if more:
+                return iter([settled.but(products=known + more)])
+        return super().revisions(settled, training, pulls)
+
+    def _chooses(self, training: Training) -> bool:
+        is_open = self.products == "auto" and self.family.is_sized_by_data and not self.total_degree
+        if not (is_open and training.has_targets):
+            return False
+        if len(training.axes) > MOST_FOR_ALL_PRODUCTS:
+            return True
+        margins = enumerate(self._all_margins(training), 1)
+        return sum(_count(own, order, None) for order, own in margins) > MAIN_EFFECTS + INTERACTIONS
+
+    def _supported(
+        self, products: list[list[str]], training: Training, pulls: Pulls
+    ) -> Iterator[list[str]]:
+        """Further ones that the residuals show, for as long as there is room."""
+        names, highest = [axis.variable.name for axis in training.axes], self.interactions or 3
+        known = [tuple(sorted(map(names.index, product))) for product in products]
+        room = min(CHOSEN, training.extent.observations / 2)
+        room -= sum(prod(f.size for f in self._margins(p, training)) for p in products)
+        for found in interactions(training.axes, pulls(), [k for k in known if len(k) == 2]):
+            product = [names[place] for place in found.places]
+            if found.places not in known and len(product) <= highest:
+                size = prod(factor.size for factor in self._margins(product, training))
+                if size <= min(room, 2 * LARGEST_PRODUCT):
+                    room -= size
+                    yield product
+
+    def _margins(self, names: list[str], training: Training) -> list[Factor]:
+        """Of one product. An input with few values leaves more functions to the others."""
+        axes = [training.axes[training.place_of(name, "basis.products")] for name in names]
+        room = training.extent.observations / ROWS_A_FUNCTION
+        room, factors = min(max(room, SMALLEST_PRODUCT), LARGEST_PRODUCT), {}
+        waiting = sorted(axes, key=lambda a: (not a.is_category, len(np.unique(a.values))))
+        for place, axis in enumerate(waiting):
+            size = min(max(3, 1 + int(room ** (1 / (len(axes) - place)))), 2 * MOST_FOR_A_MARGIN)
+            if not (factor := self._factor(axis, training, size)) or not factor.size:
+                return []
+            factors[axis.column], room = factor, room / factor.size
+        return [factors[axis.column] for axis in axes]
+
+    def _all_margins(self, training: Training) -> list[list[Factor]]:
+        """For the products of one input, of two, and so on."""
         inputs = len(training.axes)
         highest = min(inputs, self.interactions or inputs, self.total_degree or inputs)
-        by_size: dict[int | None, list[Factor]] = {}
-        margins = []
-        for order in range(1, highest + 1):
-            max_size = _margin_size(training, order, highest)
-            if max_size not in by_size:
-                by_size[max_size] = self._factors(training, max_size)
-            margins.append(by_size[max_size])
-        self._check_size(margins, inputs)
-        terms: list[Term] = [
-            product_of(factors, training, self.total_degree)
-            for order, margin in enumerate(margins, start=1)
-            for factors in combinations(margin, order)
-        ]
-        return Learned(terms, self)
+        factors = cache(partial(self._factors, training))
+        return [factors(_margin_size(training, k, highest)) for k in range(1, highest + 1)]
 
     def _check_size(self, margins: Sequence[Sequence[Factor]], inputs: int) -> None:
         size = 1
@@ -116,6 +195,11 @@ def product_of(
     shift = (columns[0] + shares @ (columns - columns[0])) * training.intercept
     spread = np.sqrt(shares @ (columns - shift) ** 2)
     return term.but(shift=shift, scale=np.where(spread > 0, spread, 1))
+
+
+def _curve_size(training: Training) -> int:
+    share = MAIN_EFFECTS // max(len(training.axes), 1)
+    return max(share, min(2 * share, USUAL_CURVE), SMALLEST_CURVE)
 
 
 def _margin_size(training: Training, order: int, highest: int) -> int | None:

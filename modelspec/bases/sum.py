@@ -40,7 +40,7 @@ class Sum(Basis, kind="sum"):
         terms: list[Term] = []
         for name, basis in self.terms.items():
             own = training.on(basis.selection).but(allows_cells=False, earlier=None)
-            if basis.reads_targets and terms:
+            if terms and not basis.for_planning():
                 own = own.but(remainder=_remainder(terms, training))
             parts[name] = cast(Basis, basis).learn(own)  # a search has settled any choice
             terms += [term.within(name) for term in parts[name].terms]

@@ -101,6 +101,22 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     return found(whitening @ root, freedom=freedom)
 
 
+def rough_root(solved: Solved) -> Floats:
+    """R such that R Rᵀ is about the covariance, for little work and under any loss."""
+    problem, alpha = solved.problem, solved.solution.alpha
+    if problem.loss.is_squared:
+        return np.asarray(
+            problem.whitening.matrix * (solved.squares / max(solved.residual_freedom, 1)) ** 0.5
+        )
+    rows = problem.design.sample.whole
+    if problem.loss.is_residual:
+        return np.asarray(
+            problem.whitening.matrix * np.mean(rows.w * rows.residuals(alpha) ** 2) ** 0.5
+        )
+    covariance = covariance_of(solved, None)
+    return np.asarray(covariance.root * covariance.dispersion**0.5)
+
+
 def dispersion_of(
     solved: Solved, squares: float, known: float | None
 ) -> tuple[float, float | None, str | None]:

@@ -1,11 +1,12 @@
 """One basis on one set of examples: learn it, tune the strengths, and solve."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, cast
 
 import numpy as np
 
-from modelspec.bases.basis import Axis, Basis, Learned, Training
+from modelspec.bases.basis import Axis, Basis, Declaration, Learned, Training
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
@@ -15,10 +16,13 @@ from modelspec.data.rows import Examples
 from modelspec.data.schema import Schema
 from modelspec.data.splitter import Splitter
 from modelspec.fitting.cells import solved_in_cells
+from modelspec.fitting.covariance import rough_root
 from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
 from modelspec.model.predictor import Predictor
-from modelspec.objective.constraints import inequalities
+from modelspec.objective.constraints import curved_columns, inequalities
+from modelspec.objective.losses import Subproblem
+from modelspec.objective.responses import Response
 from modelspec.solvers import Problem
 from modelspec.solvers.design import ExpandedDesign
 from modelspec.solvers.separation import solve_finitely
@@ -27,6 +31,9 @@ from modelspec.terms.term import Absence, Intercept, Term
 from modelspec.tuning.criteria import tune
 
 MEDIAN_ROWS = 500  # for an input that training never lacks, and whose median is rarely needed
+MAX_REVISIONS = 3  # of a basis by its residuals: later ones find little
+NUDGE = 1e-6  # of a score, over which a loss with kinks shows its slope
+CAUTION = 1.4  # times the degrees of freedom, the usual guard against a lucky fit
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,26 @@ class Estimate:
     notes: list[Note] = field(default_factory=list)
     members: list["Estimate"] = field(default_factory=list)
     """Of a blend, which has a term for each, and all of their problems."""
+
+    @property
+    def risk(self) -> float:
+        """Generalised cross-validation's, which compares two bases under one loss."""
+        total = 0.0
+        for one in self.solved:
+            rows = one.problem.design.observations
+            used = self.expansion.size if one.freedom is None else one.freedom.sum()
+            total += one.squares / max(1 - CAUTION * used / rows, 1e-3) ** 2
+        return total
+
+    def pulls(self) -> Floats:
+        """On the sample, as `bases/patterns.py` takes them."""
+        solved = self.solved[len(self.solved) // 2]
+        rows, loss = solved.tuning.splitter.sample, solved.problem.loss
+        z, y = self.expansion.values(rows.x, solved.solution.alpha), solved.posed.encode(rows.y)
+        working = loss.working_model(z, y, rows.w) if loss.has_working_model else None
+        slopes = working.slope if working else loss.pointwise(z + NUDGE, y) - loss.pointwise(z, y)
+        slopes = slopes if working else slopes / NUDGE
+        return np.asarray(slopes.reshape(len(rows), -1) * np.sqrt(rows.w / rows.w.mean())[:, None])
 
     def release(self) -> None:
         for solved in self.solved:
@@ -67,7 +94,8 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
         for j, variable in enumerate(schema.inputs)
     ]
     loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
-    return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed), fill
+    curved = curved_columns(spec.constraints, schema)
+    return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed, curved), fill
 
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
@@ -92,16 +120,56 @@ def learn(
 ) -> Estimate:
     """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows."""
     training, fill = training_of(spec, schema, examples)
-    response, subproblems = training.loss.pose(training.sample, schema.target, spec.intercept)
-    splitter = Splitter(examples.sample, spec.seed, response.has_classes)
-    allows_cells = spec.allows_cells and splitter.is_independent and len(response.outputs) == 1
-    training = training.but(allows_cells=allows_cells, earlier=earlier and earlier.learned)
-    learned, expansion = expand(spec, training, fill)
+    posed = training.loss.pose(training.sample, schema.target, spec.intercept)
+    splitter = Splitter(examples.sample, spec.seed, posed[0].has_classes)
+    training = training.but(
+        allows_cells=spec.allows_cells and splitter.is_independent and len(posed[0].outputs) == 1,
+        may_grow=spec.is_self_tuned and splitter.is_independent,
+        earlier=earlier and earlier.learned,
+    )
+
+    def estimated(basis: Declaration, start: Estimate | None) -> Estimate:
+        learned, expansion = expand(spec.but(basis=basis), training, fill)
+        return _solved(spec, schema, examples, splitter, posed, learned, expansion, start)
+
+    if earlier:
+        return estimated(earlier.learned.settled, earlier)
+    best, declared = estimated(spec.basis, None), cast(Basis, spec.basis)
+    for _ in range(MAX_REVISIONS):
+        own, pulls = training.on(declared.selection), cache(best.pulls)
+        trials = (estimated(b, best) for b in declared.revisions(best.learned.settled, own, pulls))
+        if (better := min(trials, key=lambda trial: trial.risk, default=best)).risk >= best.risk:
+            break
+        best = better
+    return best
+
+
+def _solved(
+    spec: Specification,
+    schema: Schema,
+    examples: Examples,
+    splitter: Splitter,
+    problems: tuple[Response, list[Subproblem]],
+    learned: Learned,
+    expansion: Expansion,
+    earlier: Estimate | None,
+) -> Estimate:
+    """Tuning starts at the strengths of an `earlier` fit."""
+    response, subproblems = problems
     _check_size(expansion.size * len(subproblems[0].null))
     parts = spec.penalty.parts(expansion)
     if earlier and not learned.cells:
-        parts = [replace(part, guess=earlier.strengths.get(part.label)) for part in parts]
-    rules = inequalities(spec.constraints, schema, expansion, response, training.sample.y)
+        # A curve that was too small to see its pattern has a strength that would hide it again.
+        sizes = {
+            p.label: np.count_nonzero(p.diagonal) for p in spec.penalty.parts(earlier.expansion)
+        }
+        parts = [
+            replace(part, guess=earlier.strengths.get(part.label))
+            if np.count_nonzero(part.diagonal) < 2 * sizes.get(part.label, 0)
+            else part
+            for part in parts
+        ]
+    rules = inequalities(spec.constraints, schema, expansion, response, examples.sample.y)
     solved: list[Solved] = []
     one: Solved
     for posed in subproblems:
@@ -112,7 +180,10 @@ def learn(
             expansion, one = solved_in_cells(problem, parts[0], splitter, learned.cells)
         else:
             tuned = tune(problem, parts, examples, splitter)
-            problem, solution, runaway = solve_finitely(spec.solver, tuned.problem)
+            diagonal = tuned.problem.diagonal
+            least = expansion.least_ridge * (diagonal > 0) * (spec.penalty.kind == "auto")
+            problem = tuned.problem.but(diagonal=np.maximum(diagonal, least))
+            problem, solution, runaway = solve_finitely(spec.solver, problem)
             one = Solved(posed, replace(tuned, problem=problem), solution, runaway)
         solved.append(one)
     columns = [one.solution.alpha.reshape(expansion.size, -1) @ one.posed.back for one in solved]
@@ -125,6 +196,9 @@ def learn(
         # Problems that are solved apart have strengths of their own, which no one setting holds.
         penalty=spec.penalty.settled(strengths if len(solved) == 1 else {}),
     )
+    middle = solved[len(solved) // 2]
+    if middle.solution.alpha.ndim == 1:
+        expansion = expansion.reaching(middle.solution.alpha, cache(partial(rough_root, middle)))
     finished, coefficients = expansion.finished(np.hstack(columns))
     predictor = Predictor(expansion=finished, coefficients=coefficients, response=response)
     return Estimate(predictor, settled, learned, expansion, solved, strengths)

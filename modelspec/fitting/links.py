@@ -21,11 +21,10 @@ PILED = 0.25  # of the rows, in the lowest tenth of the range: an even spread ha
 def may_rescale(spec: Specification, schema: Schema, examples: Examples) -> bool:
     """Whether a self-tuning basis may fit the target on another scale, under least squares."""
     extent, shapes = examples.extent, [np.ravel(shape) for shape in spec.constraints.values()]
-    is_tuned = spec.basis.is_smoothed and getattr(spec.penalty, "strength", None) == "auto"
     is_positive = 0 <= extent.lowest_target < extent.highest_target and not schema.target.formula
     is_free = spec.intercept and not schema.sigma and not any("concave" in s for s in shapes)
     is_squared = spec.loss.simplest().is_squared and spec.solver.kind in ("auto", "cvxpy")
-    return bool(is_tuned and is_positive and is_free and is_squared)
+    return bool(spec.is_self_tuned and is_positive and is_free and is_squared)
 
 
 def is_negative(rows: Rows, held_out: Floats) -> bool:

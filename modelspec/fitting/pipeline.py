@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
+from modelspec.bases.basis import Basis
 from modelspec.core.arrays import Floats, Integers
 from modelspec.core.notes import Note
 from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Rows
 from modelspec.fitting.assessment import assess
-from modelspec.fitting.learning import Estimate
+from modelspec.fitting.learning import Estimate, training_of
 from modelspec.fitting.metrics import defined, tally
 from modelspec.fitting.notes import notes_on
 from modelspec.fitting.posteriors import level_deviations, posterior_of
@@ -46,6 +48,12 @@ def _measured(estimate: Estimate, dataset: Dataset, model: FittedModel) -> Fitte
     with blas_for():
         metrics = tally(model.predictor, spec.loss, schema, examples).metrics("train")
         posterior = posterior_of(estimate, examples.sample, schema.sigma is not None)
+        basis = cast(Basis, spec.basis)
+        doubts = (
+            []
+            if estimate.members
+            else basis.doubts(lambda: training_of(spec, schema, examples)[0], estimate.pulls)
+        )
     metrics |= _goodness(estimate, metrics, posterior) | model.account.metrics
     deviations = level_deviations(estimate, posterior, model.account.low, model.account.high)
     account = model.account.but(
@@ -53,7 +61,7 @@ def _measured(estimate: Estimate, dataset: Dataset, model: FittedModel) -> Fitte
         filled=_missing_counts(dataset),
         terms=[term.but(deviation=deviations.get(term.label)) for term in model.account.terms],
         metrics=metrics,
-        notes=model.account.notes + notes_on(estimate, schema, posterior, metrics),
+        notes=model.account.notes + notes_on(estimate, schema, posterior, metrics) + doubts,
     )
     return model.but(account=account, posterior=posterior)
 

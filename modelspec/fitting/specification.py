@@ -64,6 +64,10 @@ class Specification(Record):
         is_norm = is_norm and not (penalty.given([Roughness("kernel", np.ones(1))]) == 0).any()
         return is_likelihood and is_norm and self.solver.kind == "auto" and not self.constraints
 
+    @property
+    def is_self_tuned(self) -> bool:
+        return self.basis.is_smoothed and getattr(self.penalty, "strength", None) == "auto"
+
     def typed(self, dataset: Dataset) -> Dataset:
         """Under `loss=auto`, a column of both 0 and 1 and nothing else holds classes."""
         schema, extent = dataset.schema, dataset.examples.extent

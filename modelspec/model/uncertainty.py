@@ -38,7 +38,10 @@ class Uncertainty:
 
     def of(self, wanted: Combinations, output: int) -> Floats:
         """The variances of combinations of one output's scores."""
-        return self.posterior.dispersion * self._relative(wanted, output)
+        expansion, alpha = self.predictor.expansion, self.predictor.coefficients[:, output]
+        # Where a curve levels off, the truth may as well go on.
+        forgone = wanted.of(lambda x: expansion.forgone(x, alpha)[:, None])[:, 0]
+        return self.posterior.dispersion * self._relative(wanted, output) + forgone**2
 
     def at(self, x: Floats, output: int) -> Floats:
         """Those of the scores. An unseen level may be like any of the known ones."""

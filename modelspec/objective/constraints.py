@@ -51,6 +51,12 @@ def inequalities(
     return np.vstack(rows)
 
 
+def curved_columns(shapes: Mapping[str, Shapes], schema: Schema) -> tuple[int, ...]:
+    """Those that must be convex or concave."""
+    curved = [name for name, given in shapes.items() if {"convex", "concave"} & {*np.ravel(given)}]
+    return tuple(_column(name, schema) for name in curved)
+
+
 def _derivative_rows(name: str, column: int, order: int, expansion: Expansion) -> Floats:
     rows: list[Floats] = [np.zeros((0, expansion.size))]
     for term, span in (placed for placed in expansion.layout if column in placed[0].columns):

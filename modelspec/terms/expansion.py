@@ -1,8 +1,8 @@
 """A fitted basis: terms side by side, which turn inputs into the design matrix Φ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -83,6 +83,23 @@ class Expansion(Record):
     def finished(self, coefficients: Floats) -> tuple["Expansion", Floats]:
         pairs = [term.finished(coefficients[span]) for term, span in self.layout]
         return self.but(terms=[term for term, _ in pairs]), np.vstack([c for _, c in pairs])
+
+    def reaching(self, alpha: Floats, root: Callable[[], Floats]) -> "Expansion":
+        def own(span: slice) -> Floats:
+            return root()[span]
+
+        terms = [term.reaching(alpha[span], partial(own, span)) for term, span in self.layout]
+        return self.but(terms=terms)
+
+    def forgone(self, x: Floats, alpha: Floats) -> Floats:
+        filled, total = filled_in(x, self.fill), np.zeros(len(x))
+        for term, span in self.layout:
+            total += term.forgone(filled, alpha[span])
+        return total
+
+    @property
+    def least_ridge(self) -> Floats:
+        return np.concatenate([np.zeros(term.size) + term.least_ridge for term in self.terms])
 
     def roughness(self) -> list[Roughness]:
         return self._widened(

@@ -1,7 +1,7 @@
 """A factor: fitted functions of one input, from which products are made."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -69,6 +69,14 @@ class Factor(Component, group="factor"):
         """The covariance of that part of the prior, for `Term.unexplained`."""
         return None
 
+    def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
+        """See `Term.reaching`."""
+        return self
+
+    def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
+        """See `Term.forgone`."""
+        return 0.0
+
     def combined(self, x: Floats, coefficients: Floats) -> Floats:
         return self.design(x) @ coefficients
 
@@ -81,6 +89,11 @@ class Factor(Component, group="factor"):
     def roughness(self) -> Floats | None:
         """What `penalty=auto` charges for each squared coefficient, if anything."""
         return None
+
+    @property
+    def least_ridge(self) -> Floats | float:
+        """See `Term.least_ridge`."""
+        return 0.0
 
     def derivative_signs(self, order: int) -> Floats | None:
         """See `Term.derivative_signs`."""

@@ -20,6 +20,9 @@ class Levels(Factor, kind="levels"):
     """The code that has no function of its own."""
     is_shrunk: bool
     is_centred: bool
+    lone_weights: Stored | None = None
+    """For each level that only one row has, that row's weight, and else 0. Such a level gets the
+    others' average effect besides its own."""
 
     @property
     def size(self) -> int:
@@ -33,15 +36,19 @@ class Levels(Factor, kind="levels"):
     def roughness(self) -> Floats | None:
         return np.ones(self.size) if self.is_shrunk else None
 
+    @property
+    def least_ridge(self) -> Floats | float:
+        return 0.0 if self.lone_weights is None else self.lone_weights
+
     def design(self, x: Floats) -> Floats:
         matches = np.array(self.codes)[:, None] == x
         is_known = matches.any(axis=0) | (x == self.reference)
         shares = self.shares[:, None]
-        return np.asarray(np.where(is_known, matches, shares) - shares * self.is_centred).T
+        return self._leaning((np.where(is_known, matches, shares) - shares * self.is_centred).T)
 
     def readable(self) -> tuple[list[str], Floats]:
         names = ["", *(f"{self.name}[{label}]" for label in self.labels)]
-        conversion = np.vstack([-self.shares * self.is_centred, np.eye(self.size)])
+        conversion = self._leaning(np.vstack([-self.shares * self.is_centred, np.eye(self.size)]))
         if self.reference is None and self.is_centred:
             # Users read each level against the first, whether or not it was fitted so.
             conversion[0] += conversion[1]
@@ -59,3 +66,10 @@ class Levels(Factor, kind="levels"):
     def form(self, variable: Variable) -> Form:
         codes = np.append(np.arange(len(variable.levels or [])), UNSEEN)
         return Form(self.design(codes)[:, None], case=variable.name)
+
+    def _leaning(self, indicators: Floats) -> Floats:
+        if self.lone_weights is None:
+            return indicators
+        is_lone = self.lone_weights > 0
+        others = self.shares * ~is_lone / (self.shares @ ~is_lone)
+        return np.asarray(indicators + np.outer(indicators @ is_lone, others))

@@ -1,6 +1,6 @@
 """A term whose functions are products of one function for each of its inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from itertools import product
 from typing import Any, Self
@@ -48,10 +48,28 @@ class Product(Term, kind="product"):
             out /= self.scale
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
-        factor = self.factors[0]
-        if len(self.factors) == 1 and self.scale is None and self.size == factor.size:
+        if factor := self._curve:
             return factor.combined(x[:, factor.column], coefficients)
         return super().values(x, coefficients)
+
+    def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
+        factor = self._curve
+        return self.but(factors=[factor.reaching(coefficients, root)]) if factor else self
+
+    def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
+        factor = self._curve
+        return factor.forgone(x[:, factor.column], coefficients) if factor else 0.0
+
+    @property
+    def least_ridge(self) -> Floats | float:
+        return self._curve.least_ridge if self._curve else 0.0
+
+    @property
+    def _curve(self) -> Factor | None:
+        """Its one factor, if its functions are that factor's own."""
+        factor = self.factors[0]
+        is_own = len(self.factors) == 1 and self.scale is None and self.size == factor.size
+        return factor if is_own else None
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         table, constant = self._table(coefficients)

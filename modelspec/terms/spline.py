@@ -1,10 +1,12 @@
-"""B-splines, continued as straight lines outside the data, or periodic."""
+"""B-splines: periodic, or continued outside the data by straight lines, which may level off."""
 
+from collections.abc import Callable
 from functools import cached_property
 from math import factorial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.data.schema import Variable
@@ -13,13 +15,15 @@ from modelspec.terms.factor import Factor, Form
 from modelspec.terms.term import BasisFunction
 
 FURTHEST = 1e30  # spans, whose cube must not overflow
+CLEAR = 8.0  # standard errors in a slope, at which a trend is known to a quarter of itself
 
 
 class Spline(Factor, kind="spline"):
     """The B-splines on `knots`, times `mixing`.
 
     `knots` has each breakpoint once, the two ends included. The mixing leaves out the constant
-    and makes the roughness a sum of squares, with the weights `bending`.
+    and makes the roughness a sum of squares, with the weights `bending`. Past any `limits` it is
+    level. `support` is the relative density of the rows at each end, and 0 where some lie beyond.
     """
 
     knots: Stored
@@ -27,6 +31,8 @@ class Spline(Factor, kind="spline"):
     is_periodic: bool
     mixing: Stored
     bending: Stored
+    limits: Stored | None = None
+    support: Stored = Field(default=np.zeros(2), exclude=True)
 
     is_numbered = True
 
@@ -44,9 +50,9 @@ class Spline(Factor, kind="spline"):
 
     @cached_property
     def pieces(self) -> Floats:
-        """(knots + 1) × (degree + 1) × size: each piece in powers of (x − its start) / span.
+        """(breaks + 1) × (degree + 1) × size: each piece in powers of (x − its start) / span.
 
-        The first and the last piece are the straight continuations, from the two end knots.
+        Next to the knots' own come the straight continuations, and then any level pieces.
         """
         from scipy.interpolate import BSpline
 
@@ -58,7 +64,33 @@ class Spline(Factor, kind="spline"):
         starts = np.append(0, breaks)
         table = np.stack([spline(starts, k) / factorial(k) for k in range(self.degree + 1)], axis=1)
         table[[0, -1], 2:] = 0
-        return table
+        if self.limits is None:
+            return table
+        level = table[[0, -1]]
+        level[:, 0] += level[:, 1] * (self.limits - self.knots[[0, -1]])[:, None] / self.span
+        level[:, 1], table[0, 0] = 0, level[0, 0]
+        return np.concatenate([level[:1], table, level[1:]])
+
+    @cached_property
+    def breaks(self) -> Floats:
+        """Where one piece ends and the next starts."""
+        return self.knots if self.limits is None else np.insert(self.limits, 1, self.knots)
+
+    def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
+        """A slope is judged as if the rows were everywhere as sparse as at its end."""
+        if not self.support.any() or self.limits is None:
+            return self
+        slopes = self.pieces[[1, -2], 1]
+        errors = np.linalg.norm(slopes @ root(), axis=1)
+        is_clear = np.abs(slopes @ coefficients) * np.sqrt(self.support) > CLEAR * errors
+        far = self.knots[[0, -1]] + self.span * np.array([-1, 1])
+        return self.but(limits=np.where(is_clear, far, self.limits), support=np.zeros(2))
+
+    def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
+        if self.limits is None:
+            return 0.0
+        excess = ((x - x.clip(*self.limits)) / self.span).clip(-FURTHEST, FURTHEST)
+        return np.asarray(excess * np.where(excess < 0, *self.pieces[[1, -2], 1] @ coefficients))
 
     def design(self, x: Floats) -> Floats:
         return self._evaluate(x, self.pieces)
@@ -71,10 +103,13 @@ class Spline(Factor, kind="spline"):
 
         if self.is_periodic:
             x = x % self.span
-        piece = self.knots.searchsorted(x, side="right")
-        offset = (x - np.append(self.knots[0], self.knots)[piece]) / self.span
+        if self.limits is not None:
+            x = x.clip(*self.limits)
+        piece = self.breaks.searchsorted(x, side="right")
+        offset = (x - np.append(self.breaks[0], self.breaks)[piece]) / self.span
         powers = np.ones((len(x), 1, self.degree + 1))
-        for power in range(self.degree):
+        powers[:, 0, 1], offset = offset, offset.clip(-1, 1)  # far out, only a line is left
+        for power in range(1, self.degree):
             np.multiply(powers[:, 0, power], offset, out=powers[:, 0, power + 1])
         table = pieces.reshape(-1, pieces.shape[2])
         selector = bsr_array((powers, piece, np.arange(len(x) + 1)), shape=(len(x), len(table)))
@@ -89,6 +124,7 @@ class Spline(Factor, kind="spline"):
         knots = _padded(self.knots, self.degree, self.is_periodic).tolist()
         shared = {"kind": "spline", "input": variable.name, "degree": self.degree, "knots": knots}
         shared |= {"period": self.span} if self.is_periodic else {}
+        shared |= {} if self.limits is None else {"limits": self.limits.tolist()}
         count, total = len(self.mixing), len(self.knots) + self.degree - 1
         return [
             BasisFunction([shared | {"indices": [*range(j, total, count)]}]) for j in range(count)
@@ -99,8 +135,8 @@ class Spline(Factor, kind="spline"):
         x: Expression = name
         if self.is_periodic:
             x = call("fmod", call("+", call("fmod", x, span), span), span, hint=f"{name}_phase")
-        piece = call("piece", Array(self.knots, "knots"), x, hint="piece")
-        start = call("at", Array(np.append(self.knots[0], self.knots), "starts"), piece)
+        piece = call("piece", Array(self.breaks, "knots"), x, hint="piece")
+        start = call("at", Array(np.append(self.breaks[0], self.breaks), "starts"), piece)
         return Form(self.pieces, piece, call("/", call("-", x, start), span, hint=f"t_{name}"))
 
     @property

@@ -121,6 +121,19 @@ class Term(Component, group="term"):
         """The prior variance that its functions cannot express, at a strength and a noise of 1."""
         return 0.0
 
+    @property
+    def least_ridge(self) -> Floats | float:
+        """For each coefficient that is penalised at all, what it is charged at least."""
+        return 0.0
+
+    def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
+        """With well determined trends going further, given a root of a vector's covariance."""
+        return self
+
+    def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
+        """What its value would gain for a vector of coefficients, if it did not level off."""
+        return 0.0
+
     def finished(self, coefficients: Floats) -> tuple["Term", Floats]:
         """The same function without what only fitting needs: a linear map again."""
         return self, coefficients

@@ -1,12 +1,14 @@
 """A family as users declare it, and the factor that it becomes on one input."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from modelspec.bases.basis import Axis, Choice, Training
+from modelspec.bases.basis import Axis, Choice, Pulls, Training
+from modelspec.bases.families.seasons import period_of
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Component
@@ -33,6 +35,19 @@ class Family(Component, group="family"):
     @property
     def title(self) -> str:
         return self.kind
+
+    @property
+    def is_sized_by_data(self) -> bool:
+        return getattr(self, "size", None) == "auto"
+
+    def settled(self, training: Training) -> Self:
+        """With any period that it leaves to the targets."""
+        is_open = getattr(self, "period", None) == "auto"
+        return self.but(period=period_of(training)) if is_open else self
+
+    def revisions(self, training: Training, pulls: Pulls, max_size: int) -> Iterator[Self]:
+        """See `Basis.revisions`."""
+        return iter(())
 
 
 class Graded(Family, Choice):

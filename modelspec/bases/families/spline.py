@@ -1,9 +1,13 @@
 """Splines: where their knots go, and the modes that make their roughness diagonal."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, Self
+
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from modelspec.bases.basis import Axis, Training
+from modelspec.bases.basis import Axis, Pulls, Training
 from modelspec.bases.families.family import (
     Family,
     Size,
@@ -11,21 +15,37 @@ from modelspec.bases.families.family import (
     distinct_values,
     spread_over,
 )
-from modelspec.core.arrays import Floats
+from modelspec.bases.patterns import has_pattern, places_of_pattern
+from modelspec.core import statistics
+from modelspec.core.arrays import Floats, Mask
+from modelspec.tables.frames import match_name
 from modelspec.terms.spline import Spline, differences, greville
+
+MODEST = 0.1  # of an input's range: about as far as new rows of the same kind fall outside it
+GROWTH, STEEP = 4, 4  # a size's factor, and a penalty's order
+MOST_GROWN = 700  # functions in all, which REML tunes within a second or two
+EXACT = 1e-8  # of the target's variance: where so little is left, more functions gain nothing
+MISSED = 25  # times the usual squared residual, where far values lie on the trend after all
+END = 0.25  # of the range, whose rows tell how a curve ends
 
 
 class Splines(Family, kind="spline"):
     """Piecewise polynomials whose smoothness tunes itself."""
 
-    size: Size = "auto"
-    """The number of B-splines for each input."""
+    size: Size | dict[str, Size] = "auto"
+    """The number of B-splines for each input, or for some by name. With `auto` a spline grows when
+    it runs out of functions."""
     degree: int = Field(default=3, ge=1, le=5)
     """Of each piece: 1 is a broken line, and 3 is cubic."""
+    order: int = Field(default=2, ge=2, le=6)
+    """Of the derivative that the penalty charges. A higher one suits waves."""
     knots: list[float] | None = Field(default=None, max_length=2_000)
     """Inner knots in the input's units, in place of `size`. By default they follow the data."""
-    period: PositiveFloat | None = None
-    """In the input's units. If set, the curve repeats."""
+    period: PositiveFloat | Literal["auto"] | None = None
+    """In the input's units. If set, the curve repeats. `auto` finds the strongest season."""
+    straight: bool | list[str] = False
+    """With several numeric inputs, curves level off past the data. These inputs', or with `true`
+    all, go on straight, as a single curve and a date always do."""
 
     is_smoothed = True
 
@@ -33,12 +53,21 @@ class Splines(Family, kind="spline"):
     def title(self) -> str:
         return "periodic spline" if self.period else "spline"
 
+    @property
+    def is_sized_by_data(self) -> bool:
+        return self.knots is None and (self.size == "auto" or isinstance(self.size, dict))
+
     def factor(self, axis: Axis, training: Training, max_size: int) -> Spline | None:
         if axis.low == axis.high:
             return None
-        size = automatic_size(training, max_size) if self.size == "auto" else self.size
-        knots, degree = self._knots_and_degree(axis, size)
+        limits, support = None, np.zeros(2)
+        if self._levels_off(axis, training):
+            axis, is_wild = _tamed(axis) if self.knots is None else (axis, np.zeros(2, dtype=bool))
+            limits = [axis.low, axis.high] + MODEST * (axis.high - axis.low) * np.array([-1, 1])
+            support = _support(axis, training.sample.w) * ~is_wild
+        knots, degree = self._knots_and_degree(axis, self._size(axis, training, max_size))
         mixing, bending = _periodic_modes(len(knots) - 1) if self.period else _modes(knots, degree)
+        bending = bending * (bending / (np.median(bending) or 1)) ** (self.order / 2 - 1)
         if training.is_sparse:
             mixing, bending = np.eye(len(mixing)), np.ones(len(mixing))
         spline = Spline(
@@ -49,26 +78,93 @@ class Splines(Family, kind="spline"):
             is_periodic=self.period is not None,
             mixing=mixing,
             bending=bending,
+            limits=limits,
+            support=support,
         )
         if training.intercept:
             return spline
         # B-splines sum to 1, so this moves each function through the origin.
         return spline.but(mixing=mixing - spline.design(np.zeros(1)))
 
+    def revisions(self, training: Training, pulls: Pulls, max_size: int) -> Iterator[Self]:
+        numbers = [axis for axis in training.axes if not axis.is_category and axis.low < axis.high]
+        if not (training.may_grow and numbers):
+            return
+        levelled = [axis for axis in numbers if self._levels_off(axis, training)]
+        if missed := [axis.variable.name for axis in levelled if _is_missed(axis, pulls())]:
+            yield self.but(straight=[*(self.straight or []), *missed])  # type: ignore[misc]
+        if not self.is_sized_by_data or np.mean(pulls() ** 2) < EXACT:
+            return
+        short = [axis for axis in numbers if has_pattern(axis, pulls())]
+        sizes = [self._size(axis, training, max_size) for axis in short]
+        grown = {
+            axis.variable.name: larger
+            for axis, size in zip(short, sizes, strict=True)
+            if (larger := _grown(axis, size, len(short))) > size
+        }
+        if not grown:
+            return
+        larger_one = self.but(size=(self.size if isinstance(self.size, dict) else {}) | grown)
+        yield larger_one
+        if len(numbers) == 1 and not self.period:
+            # Waves are told from noise best by a steep penalty, and a peak by knots of its own.
+            yield from [larger_one.but(order=STEEP)] * (self.order < STEEP)
+            knots = self._knots_and_degree(short[0], sizes[0])[0]
+            knots = np.union1d(knots, places_of_pattern(short[0], pulls(), len(knots)))
+            yield self.but(knots=knots[1:-1].tolist(), size="auto")
+
+    def _size(self, axis: Axis, training: Training, max_size: int) -> int:
+        size = self.size
+        if isinstance(size, dict):
+            size = size.get(match_name(axis.variable.name, size) or "", "auto")
+        return automatic_size(training, max_size) if size == "auto" else size
+
+    def _levels_off(self, axis: Axis, training: Training) -> bool:
+        is_named = self.straight is True or match_name(axis.variable.name, self.straight or [])
+        is_alone = sum(not a.is_category and a.low < a.high for a in training.axes) < 2
+        is_exempt = self.period or axis.variable.is_date or axis.column in training.curved
+        return training.intercept and not (is_named or is_alone or is_exempt)
+
     def _knots_and_degree(self, axis: Axis, size: int) -> tuple[Floats, int]:
-        if self.period:
-            inner = np.linspace(0, self.period, size + 1)[:-1] if self.knots is None else self.knots
-            knots = np.unique([0, *np.mod(inner, self.period), self.period])
+        if period := float(self.period or 0):
+            inner = np.linspace(0, period, size + 1)[:-1] if self.knots is None else self.knots
+            knots = np.unique([0, *np.mod(inner, period), period])
             if len(knots) < 3:
-                knots = np.linspace(0, self.period, 3)
+                knots = np.linspace(0, period, 3)
             return knots, min(self.degree, len(knots) - 2)
         if self.knots is not None:
-            return np.unique(
-                [axis.low, *np.clip(self.knots, axis.low, axis.high), axis.high]
-            ), self.degree
+            inner = np.clip(self.knots, axis.low, axis.high)
+            return np.unique([axis.low, *inner, axis.high]), self.degree
         distinct = distinct_values(axis)
         degree = min(self.degree, size - 1, len(distinct) - 1)
         return spread_over(distinct, min(size, len(distinct)) - degree + 1), degree
+
+
+def _grown(axis: Axis, size: int, curves: int) -> int:
+    return min(GROWTH * size, MOST_GROWN // curves, len(distinct_values(axis)))
+
+
+def _tamed(axis: Axis) -> tuple[Axis, Mask]:
+    """Without its wild values, and whether it had any at each end."""
+    ends = np.array([axis.low, axis.high])
+    low, high = statistics.ordinary_range(np.append(axis.values, ends[~np.isin(ends, axis.values)]))
+    return replace(axis, values=axis.values.clip(low, high), low=low, high=high), ends != [
+        low,
+        high,
+    ]
+
+
+def _support(axis: Axis, w: Floats) -> Floats:
+    """How dense the rows are at each end, as a share of an even spread."""
+    places = (axis.values - axis.low) / (axis.high - axis.low)
+    shares = np.array([w @ (places < END), w @ (places > 1 - END)]) / w.sum()
+    return np.asarray(np.minimum(shares / END, 1))
+
+
+def _is_missed(axis: Axis, pulls: Floats) -> bool:
+    """Whether the rows with wild values have wild residuals."""
+    is_wild, squares = _tamed(axis)[0].values != axis.values, np.square(pulls).sum(axis=1)
+    return bool(is_wild.any() and np.median(squares[is_wild]) > MISSED * np.median(squares))
 
 
 def _modes(knots: Floats, degree: int) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """Sines and cosines."""
 
 from math import tau
+from typing import Literal
 
 from pydantic import PositiveFloat
 
@@ -13,8 +14,8 @@ from modelspec.terms.harmonics import Harmonics
 class Trigonometric(Graded, kind="trigonometric"):
     """A Fourier series, for seasons and angles."""
 
-    period: PositiveFloat = tau
-    """In the input's units; a date's unit is the year."""
+    period: PositiveFloat | Literal["auto"] = tau
+    """In the input's units; a date's unit is the year. `auto` finds the strongest season."""
 
     functions_a_degree = 2
 
@@ -23,6 +24,6 @@ class Trigonometric(Graded, kind="trigonometric"):
             name=axis.name,
             column=axis.column,
             degree=self.degree_of(axis),
-            period=self.period,
+            period=float(self.period),
             operand=axis.operand,
         )

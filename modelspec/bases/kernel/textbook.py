@@ -26,6 +26,7 @@ IDLE_WIDTH, IDLE_AMPLITUDE = 30, 1e-3  # past these an input moves the kernel by
 MOST_INPUTS = 30  # a table with more is no smooth function's, and is left to the warps
 NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps could only add kinks
 FEWEST_FOR_WARPS = 30
+FEW_INPUTS, NARROWER = 2, (1, 8, 64)  # in more inputs, few rows are within such widths of another
 CLEAR_LEAD = 0.05  # in log likelihood a row: widths tuned to their optimum overfit, and warps less
 
 
@@ -133,6 +134,12 @@ class Widths:
     def _first(self) -> tuple[Rows, Evidence, Hyperparameters]:
         start = replace(self.start, function="matern") if self._chooses else self.start
         rows, evidence = self._evidence(self.counts[0], start)
+        # From wide widths a season looks like noise, so with few inputs narrow ones are tried too.
+        count = len(self.columns)
+        narrowing = np.append(start.is_free[:count], np.zeros(len(start.logs) - count))
+        factors = NARROWER if count <= FEW_INPUTS and narrowing.any() else NARROWER[:1]
+        starts = [replace(start, logs=start.logs - np.log(f) * narrowing) for f in factors]
+        start = min((evidence.optimised(s, 3) for s in starts), key=_cost) if starts[1:] else start
         return rows, evidence, evidence.optimised(start, 60)
 
     def _tuned(self) -> Hyperparameters:
@@ -142,15 +149,15 @@ class Widths:
             nearest = settings[-1 if function == "exponential" else 0]
             settings.append(evidence.optimised(replace(nearest, function=function), 25))
         for count in progress(self.counts[1:], "Tuning the kernel"):
-            settings.sort(key=lambda setting: setting.cost)
+            settings.sort(key=_cost)
             evidence = self._evidence(count, settings[0])[1]
             # Roughness shows only with enough rows, so the functions are compared again.
             settings = (
                 [evidence.optimised(s, 2) for s in settings[:2]] if self._chooses else settings
             )
-            settings.sort(key=lambda setting: setting.cost)
+            settings.sort(key=_cost)
             settings[0] = evidence.optimised(settings[0], 20)
-        return min(settings, key=lambda setting: setting.cost)
+        return min(settings, key=_cost)
 
     def _evidence(self, count: int, current: Hyperparameters) -> tuple[Rows, Evidence]:
         """On `count` rows, with the outliers that the loss would resist weighted down."""
@@ -172,6 +179,10 @@ class Widths:
         weights = robust_weights(training.loss, targets[:, 0], w, refit, 3)
         evidence.weights = np.maximum(weights, 1e-30)
         return patches, evidence
+
+
+def _cost(setting: Hyperparameters) -> float:
+    return setting.cost
 
 
 def _resolvable(basis: Any, training: Training) -> float:
