@@ -97,7 +97,8 @@ def forecasts():
             widths.append(bounds[1] - bounds[0])
         print(
             f"CO₂, {len(inside)} origins, order={order}: at {months} months 90% holds "
-            f"{np.mean(inside, axis=0).round(2)}, and is {np.mean(widths, axis=0).round(1)} ppm wide",
+            f"{np.mean(inside, axis=0).round(2)}, and is "
+            f"{np.mean(widths, axis=0).round(1)} ppm wide",
             flush=True,
         )
 
@@ -115,8 +116,8 @@ def real_tables(names=None):
         observed = sum(y.iloc[test].sum() for _, test in splits(len(y)))
         print(
             f"{name:20}{len(inside):5} rows: 90% holds {np.mean(inside):.1%}, and "
-            f"{min(map(np.mean, fifths)):.1%} in the worst fifth; total {sum(predicted) / observed:.3f}, "
-            f"lowest end {lowest:.3g}; {model.config['loss']}",
+            f"{min(map(np.mean, fifths)):.1%} in the worst fifth; "
+            f"total {sum(predicted) / observed:.3f}, lowest end {lowest:.3g}; {model.config['loss']}",
             flush=True,
         )
 

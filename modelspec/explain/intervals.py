@@ -29,7 +29,7 @@ def sigmas(schema: Schema, frame: Frame, given: Any) -> Floats | None:
     """The rows' standard uncertainties, where they are known."""
     if given is not None and not schema.sigma:
         raise DataError("sigma: this model was fitted without one.")
-    return schema.sigma and _role(schema.sigma, frame, given, "sigma")
+    return _role(schema.sigma, frame, given, "sigma") if schema.sigma else None
 
 
 def prediction_interval(

@@ -66,7 +66,7 @@ class Estimate:
         solved = self.solved[len(self.solved) // 2]
         rows, loss = solved.tuning.splitter.sample, solved.problem.loss
         z, y = self.expansion.values(rows.x, solved.solution.alpha), solved.posed.encode(rows.y)
-        working = loss.working_model(z, y, rows.w) if loss.has_working_model else None
+        working = loss.working_model(z, rows.but(y=y)) if loss.has_working_model else None
         slopes = working.slope if working else loss.pointwise(z + NUDGE, y) - loss.pointwise(z, y)
         slopes = slopes if working else slopes / NUDGE
         return np.asarray(slopes.reshape(len(rows), -1) * np.sqrt(rows.w / rows.w.mean())[:, None])

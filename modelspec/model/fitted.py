@@ -137,7 +137,7 @@ class FittedModel:
         if not len(noise.ratios):
             return centre - critical * deviations, centre + critical * deviations, centre
         low, high = noise.around(x, centre, deviations, level)
-        # Held-out residuals tell of the noise. They cannot shrink a curve's doubt that outweighs it.
+        # Residuals tell of the noise, so they cannot shrink a curve's variance that outweighs it.
         excess = np.maximum(forecast.curve - forecast.noise * relative, 0) * self.has_errors
         least = critical * np.sqrt(excess)
         return (

@@ -30,8 +30,8 @@ class Drift(Record):
 class Noise(Record):
     """`size` and `spread` predict logarithms from the inputs and the prediction, each held within
     `low` and `high`. `spread` gives a row's relative variance where it states none, and `size` also
-    sees the logarithm of the standardising deviation. A row of `ratios` is sorted, and is for predictions near its entry in
-    `bands`. With no ratios, the residuals follow Student's t."""
+    sees the logarithm of the standardising deviation. A row of `ratios` is sorted, and is for
+    predictions near its entry in `bands`. With no ratios, the residuals follow Student's t."""
 
     size: Predictor | None = None
     spread: Predictor | None = None

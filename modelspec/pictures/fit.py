@@ -268,7 +268,8 @@ class _Scene:
         """Of rows among such curves. A class's row is at 1 if it is the positive one."""
         if not (classes := self.model.classes):
             return self._own(y)
-        return 1.0 * (y == list(map(str, classes)).index(self.model.predictor.response.outputs[0]))
+        positive = list(map(str, classes)).index(self.model.predictor.response.outputs[0])
+        return np.where(y == positive, 1.0, 0.0)
 
     def _own(self, values: Floats) -> Floats:
         return self.model.schema.target.decode(values)

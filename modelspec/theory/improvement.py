@@ -1,4 +1,4 @@
-"""Seeking the target's minimum or maximum, by the expected improvement under the fit's posterior."""
+"""Seeking the target's minimum or maximum, by expected improvement under the fit's posterior."""
 
 from dataclasses import dataclass
 
@@ -76,7 +76,7 @@ def seek(uncertainty: Uncertainty, inputs: Inputs, n: int, sign: float) -> Prosp
         own, total = _improvement(means - best, np.sqrt(variances), freedom), variances + noise
         # Under noise, a run tells little where the curve is already known better than that.
         worth = own * variances / (total + np.sqrt(noise * total))
-        row = rows[place] = np.argmax(worth if is_spent.all() else np.where(is_spent, -1, worth))
+        row = rows[place] = int(np.where(is_spent & ~is_spent.all(), -1, worth).argmax())
         gains[place], best = slope * own[row], max(best, means[row])
         is_spent |= (points == points[row]) & (not is_noisy)
         if place + 1 < n:

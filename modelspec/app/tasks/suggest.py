@@ -117,12 +117,12 @@ class Suggest(Task, Request, kind="suggest"):
         if self.test_path:
             test = read_table(Path(self.test_path), dialect, mentions=pool.inputs)
         if data and measured:
-            roles = data.target, data.weights, test, data.inputs, data.missing
-            measures = {role: text for role, text in data.measures.items() if role != "weights"}
-            inputs = Inputs.given(pool.frame, measured, *roles, **measures)
+            roles: dict[str, Any] = data.measures | {"y": data.target, "test_inputs": test}
+            roles |= {"formulas": data.inputs, "missing": data.missing}
+            inputs = Inputs.given(pool.frame, measured, **roles)
             if self.range and self.criterion in SIGNS and inputs.has_targets:
                 pool = refined(pool, self._best(inputs, measured, pool.inputs))
-                inputs = Inputs.given(pool.frame, measured, *roles, **measures)
+                inputs = Inputs.given(pool.frame, measured, **roles)
         else:
             inputs = Inputs.given(pool.frame, test_inputs=test)
         origins = [table.origin for table in (measured, pool.table) if table]
