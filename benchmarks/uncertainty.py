@@ -117,7 +117,8 @@ def real_tables(names=None):
         print(
             f"{name:20}{len(inside):5} rows: 90% holds {np.mean(inside):.1%}, and "
             f"{min(map(np.mean, fifths)):.1%} in the worst fifth; "
-            f"total {sum(predicted) / observed:.3f}, lowest end {lowest:.3g}; {model.config['loss']}",
+            f"total {sum(predicted) / observed:.4f}, lowest end {lowest:.3g}; "
+            f"{model.config['loss']}",
             flush=True,
         )
 

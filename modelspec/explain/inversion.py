@@ -135,6 +135,8 @@ def _only_column(model: FittedModel) -> str:
             "Only a regression on one numeric column can be read backwards. This model predicts "
             f"{model.schema.target.name} from {', '.join(columns)}."
         )
+    if model.schema.exposure:
+        raise ConfigError("A model of totals over an exposure cannot be read backwards.")
     if columns[0] not in column_ranges(model):
         raise ConfigError(
             f"The model cannot be read backwards: its inputs, {', '.join(model.inputs)}, do not "

@@ -3,7 +3,7 @@
 Each residual is standardised by the variance that its own fit predicted for it. A small additive
 model of their size follows the local noise. What is left is nearly alike everywhere, and its order
 statistics give the interval, as in conformal prediction. With enough rows they are taken in bands
-of the prediction, since the noise's shape may vary too.
+of the prediction, as far as the noise's shape clearly varies too.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,11 @@ import numpy as np
 from modelspec.bases.families import Splines
 from modelspec.bases.products import Additive
 from modelspec.core import statistics
-from modelspec.core.arrays import Floats
+from modelspec.core.arrays import Floats, Integers
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Parallel, Rows
 from modelspec.data.schema import UNSEEN, Schema, Variable
+from modelspec.fitting.covariance import EVIDENCE
 from modelspec.fitting.learning import learn
 from modelspec.fitting.specification import Specification
 from modelspec.model.fitted import FittedModel
@@ -149,13 +150,23 @@ def _calibrated(
     # A new row of unknown weight may be like any row, or like any unit of weight.
     weightings = [rows.repeats, *[rows.w / rows.sizes] * (not is_stated)]
     believed = 0.0 if noise.drift else len(rows) / (len(rows) + SKEW_ROWS)
-    table = [
+    pooled, *own = (
         _order_statistics(ratios[part], [w[part] for w in weightings], kept, believed)
-        for part in parts
-    ]
-    return noise.but(
-        bands=np.array([np.median(centre[part]) for part in parts]), ratios=np.array(table)
+        for part in [np.arange(len(rows)), *parts]
     )
+    table = pooled + _distinctness(ratios, parts) * (np.array(own) - pooled)
+    return noise.but(bands=np.array([np.median(centre[part]) for part in parts]), ratios=table)
+
+
+def _distinctness(ratios: Floats, parts: list[Integers]) -> float:
+    """The share of the bands' differences that is beyond chance, by Anderson and Darling's sum."""
+    ordered, total = np.sort(ratios), 0.0
+    marks = np.quantile(ordered, np.linspace(0.01, 0.99, 50))
+    shares = ordered.searchsorted(marks) / len(ordered)
+    for part in parts:
+        misses = np.sort(ratios[part]).searchsorted(marks) / len(part) - shares
+        total += len(part) * float(np.mean(misses**2 / (shares * (1 - shares) + 1e-300)))
+    return max(1 - EVIDENCE * (len(parts) - 1) / (total + 1e-300), 0)
 
 
 def _order_statistics(

@@ -81,6 +81,8 @@ def test_an_exposure_fits_rates_and_predicts_totals():
     assert model.predict(table[["zone"]], exposure=1) == pytest.approx([2, 2, 0.5, 0.5])
     with pytest.raises(modelspec.DataError, match='needs "years"'):
         model.predict(table[["zone"]])
+    with pytest.raises(modelspec.ConfigError, match="over an exposure"):
+        modelspec.fit(X, Y, exposure=WEIGHTS, basis="linear").invert(20)
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,14 @@ def test_an_interval_follows_the_local_noise_and_its_skew():
     assert 0.03 < np.mean(y > high) < 0.07
 
 
+def test_even_noise_with_heavy_tails_gives_an_even_band():
+    random = np.random.default_rng(0)
+    x = random.random(3_000)
+    y = x + random.normal(size=3_000) * np.where(random.random(3_000) < 0.1, 2, 0.1)
+    found = widths(modelspec.fit(x, y, basis="linear", loss="l1").predict_interval(x, 0.95))
+    assert found.max() < 1.3 * found.min()
+
+
 def test_an_interval_stays_within_the_targets_ends_and_holds_ties_there():
     random = np.random.default_rng(0)
     x = random.random(1_000)
