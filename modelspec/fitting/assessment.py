@@ -17,11 +17,11 @@ from modelspec.data.rows import Examples, Rows
 from modelspec.data.splitter import Splitter
 from modelspec.fitting.evaluation import Holdout, Plan, Split, Suitable
 from modelspec.fitting.intervals import HeldOut, calibrate
-from modelspec.fitting.metrics import Tally, defined, tally
+from modelspec.fitting.metrics import Tally, defined, row_measures, tally
 from modelspec.fitting.posteriors import posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
-from modelspec.model.fitted import Assessment, FittedModel, Metrics
+from modelspec.model.fitted import Assessment, FittedModel, Metrics, Scored
 from modelspec.model.predictor import Predictor
 from modelspec.model.uncertainty import Uncertainty
 
@@ -37,6 +37,7 @@ class _Tested:
     rows: Rows
     scores: Floats
     held_out: HeldOut | None
+    measures: dict[str, Floats]
 
 
 def assess(
@@ -71,6 +72,7 @@ def assess(
             predicted=np.nan_to_num(target.decode(predicted) * rows.sizes)[shown],
             scores=scores[shown],
             x=rows.x[shown],
+            splits=[Scored(o.rows, o.scores, o.measures, o.tally.sums["one"]) for o in tested],
             confusion=target.levels and _confusion(rows.y, predicted, len(target.levels)),
         )
     return model.but(assessment=assessment)
@@ -95,7 +97,9 @@ def _test(
                 uncertainty = Uncertainty(schema, predictor, posterior)
             held_out = HeldOut.of(rows, uncertainty, train)
         errors = tally(predictor, settled.loss, schema, split.test)
-        results.append(_Tested(errors, rows, predictor.scores(rows.x), held_out))
+        scores, loss = predictor.scores(rows.x), settled.loss.simplest()
+        measures = row_measures(predictor.response, loss, schema, rows, scores)
+        results.append(_Tested(errors, rows, scores, held_out, measures))
     return results
 
 

@@ -82,24 +82,30 @@ def tally(predictor: Predictor, loss: Loss, schema: Schema, examples: Examples) 
 
 
 @np.errstate(all="ignore")  # what overflows or divides by zero is reported as undefined
-def _tally(predictor: Predictor, loss: Loss, schema: Schema, rows: Rows) -> Tally:
-    """With an exposure, errors are those of the totals."""
-    response, target, sizes = predictor.response, schema.target, rows.sizes
-    rates, ones = target.decode(rows.y), np.ones(len(rows))
+def row_measures(
+    response: Response, loss: Loss, schema: Schema, rows: Rows, scores: Floats
+) -> dict[str, Floats]:
+    """How each row misses. With an exposure, errors are those of the totals."""
+    target, sizes = schema.target, rows.sizes
+    rates, means = target.decode(rows.y), target.decode(response.means(scores))
+    losses, means = loss.errors(means, rates) * sizes, means * sizes[:, None]
     # Under L∞ a weight scales its row's error, and does not stand for repeats of it.
     w = rows.repeats if loss.is_worst_case else rows.w / sizes
+    own = {"observed": rates * sizes, "predicted": response.point(means), "weight": w}
+    return own | {"loss": losses} | response.measures(own["observed"], means, losses)
+
+
+@np.errstate(all="ignore")
+def _tally(predictor: Predictor, loss: Loss, schema: Schema, rows: Rows) -> Tally:
+    response, ones = predictor.response, np.ones(len(rows))
     standardising = (rows.w / rows.repeats) ** (1 / loss.degree)
 
     def tally_of(scores: Floats, baseline: Tally | None) -> Tally:
-        means = target.decode(response.means(scores))
-        losses, means = loss.errors(means, rates) * sizes, means * sizes[:, None]
-        own = response.measures(rates * sizes, means, losses)
-        own |= {"one": ones, "weight": w, "error²": own["error"] ** 2, "loss": losses}
-        own["weighted severity"] = standardising * own["severity"] / sizes
-        worst = _worst(
-            np.array([own["severity"], rows.index, rates * sizes, response.point(means)]).T
-        )
-        sums = {name: float(w @ values) for name, values in own.items()}
+        own = row_measures(response, loss, schema, rows, scores)
+        own |= {"one": ones, "error²": own["error"] ** 2}
+        own["weighted severity"] = standardising * own["severity"] / rows.sizes
+        worst = _worst(np.array([own["severity"], rows.index, own["observed"], own["predicted"]]).T)
+        sums = {name: float(own["weight"] @ values) for name, values in own.items()}
         if loss.deviance_factor:
             sums["deviance"] = loss.deviance_factor * sums["loss"]
         if schema.sigma:

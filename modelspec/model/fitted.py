@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.core.errors import ConfigError
 from modelspec.core.notes import StoredNote
 from modelspec.core.registry import Record
+from modelspec.data.rows import Rows
 from modelspec.data.schema import Label, Schema
 from modelspec.model.noise import Noise
 from modelspec.model.posterior import Posterior
@@ -47,11 +48,22 @@ class Account(Record):
     high: Stored
 
 
+@dataclass(frozen=True)
+class Scored:
+    """One split's held-out rows, or a sample of them, and how each was missed."""
+
+    rows: Rows
+    scores: Floats
+    measures: dict[str, Floats]
+    weight: float
+    """Of all the split's rows."""
+
+
 class Assessment(Record):
     """How the fit did on held-out rows. `meaning` says what `generalization_error` is.
 
     The `worst` rows, and a sample of `observed` and `predicted` targets with their `scores` and
-    inputs `x`, are the user's data. So they are never saved with the model.
+    inputs `x`, are the user's data, as are the `splits`. So they are never saved with the model.
     """
 
     title: str | None
@@ -63,6 +75,7 @@ class Assessment(Record):
     predicted: Stored = Field(default=np.zeros(0), exclude=True)
     scores: Stored = Field(default=np.zeros(0), exclude=True)
     x: Stored = Field(default=np.zeros(0), exclude=True)
+    splits: list[InstanceOf[Scored]] = Field(default_factory=list, exclude=True)
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,9 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
             gammas = digamma(sizes * (y + theta)) - digamma(sizes * theta)
             return float(rows.w @ (gammas - np.log1p(mean / theta) + (mean - y) / (mean + theta)))
 
-        low, high = np.log([SMALLEST_SHAPE, max(np.average(mean, weights=rows.w), 1) / LEAST_EXCESS])
+        low, high = np.log(
+            [SMALLEST_SHAPE, max(np.average(mean, weights=rows.w), 1) / LEAST_EXCESS]
+        )
         best = high if slope(high) >= 0 else low if slope(low) <= 0 else brentq(slope, low, high)
         return self.but(theta=float(np.exp(best)))
 
