@@ -1,6 +1,6 @@
 # Write the rows of data.path again, each with its prediction.
 kind: predict
-model: ???  # a model file, a run's folder or a run id
+model: ???  # a model file, a run's folder, a run id, or a runs:/ or models:/ address
 output: predictions.csv  # or .tsv, .parquet
 interval: null  # such as 0.9: the chance that the interval holds a new observation
 probabilities: false  # of each class, under loss=logistic

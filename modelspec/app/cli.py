@@ -3,18 +3,21 @@
 import argparse
 import gc
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from modelspec.app import release
 from modelspec.app.layout import say
+from modelspec.app.tracking.connection import environment
+from modelspec.app.tracking.passwords import redact_all
 from modelspec.app.tracking.signals import interrupting
 from modelspec.core.errors import ConfigError, ModelspecError
 
 INTERRUPTED = 130
-# A message may quote an address that never became a setting, and so was never redacted.
-PASSWORD = re.compile(r"(://[^:/\s]*:)\S+@")
+_VARIABLE = re.compile(r"(env_set[^=]*=).*", re.DOTALL)  # its value may be a token
 
 HELP = """\
 Learn a function from examples: declare a basis, a loss and a solver, and compare runs in MLflow.
@@ -35,7 +38,7 @@ groups and their options, the default first:
 
 other settings:
   constraints.NAME=increasing   or decreasing, convex, concave
-  intercept=false  seed=1  report=json  rank_by=test_max  name=TEXT
+  intercept=false  seed=1  report=json  rank_by=test_max  resume=true  name=TEXT
   tracking.dir=runs  tracking.uri=http://HOST:5000  tracking.experiment=NAME
 
 flags:
@@ -61,11 +64,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         getattr(stream, "reconfigure", dict)(errors="replace")  # a console may lack "±"
     try:
         with interrupting():
-            return _run(_parser().parse_intermixed_args(arguments))
+            return _run(sys.argv[1:] if arguments is None else arguments)
     except (ModelspecError, OSError) as error:
         from modelspec.app.running import explain, status_of
 
-        print(PASSWORD.sub(r"\1***@", explain(error)), file=sys.stderr)
+        print(redact_all(explain(error)), file=sys.stderr)
         return status_of(error)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -89,30 +92,30 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
     if options.version:
-        from importlib.metadata import version
-
-        say(f"modelspec {version('modelspec')}")
+        say(f"modelspec {release.version()}")
         return 0
-    from modelspec.app import composing, planning, running, sweeping
+    from modelspec.app import composing, planning, running
 
     folders, name = options.config_dir or [], options.config_name
     # `--cfg loss=l1` has no "job" after the flag, which then swallows the first override.
-    overrides = [options.cfg] * ("=" in (options.cfg or "")) + options.overrides
-    composer = composing.Composer(folders, name, overrides, options.multirun)
+    swallowed = [options.cfg] * (options.cfg not in (None, "job"))
+    composer = composing.Composer(folders, name, swallowed + options.overrides, options.multirun)
     if options.help:
         groups = composer.groups()
         say(HELP.format(groups="\n".join(f"  {g:14}{', '.join(o)}" for g, o in groups.items())))
         return 0
-    planned = planning.plan(composer.jobs())
+    plan = planning.plan(composer)
     if options.cfg:
-        say("---\n".join(composing.as_yaml(job.shown()) for _, job in planned).rstrip())
+        say("---\n".join(composing.as_yaml(one.job.shown()) for one in plan.jobs).rstrip())
         return 0
-    if composer.sweeps:
-        return sweeping.sweep(composer, planned)
-    job = planned[0][1]
-    outcome = running.run_job(job, alone=True)
-    if job.report == "json":
-        running.print_record(outcome)
-    return outcome.status
+    safe = (_VARIABLE.sub(r"\1***", redact_all(argument)) for argument in arguments)
+    command = shlex.join(["python", "-m", "modelspec", *safe])
+    with environment(composer.environment):
+        if not composer.sweeps:
+            return running.run_alone(plan.jobs[0].job, command)
+        from modelspec.app.sweeps.strategies import run_sweep
+
+        return run_sweep(composer, plan, command)

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+HEADING_WIDTH = 8
+
 
 def say(text: str) -> None:
     """Print at once. A reader that has gone, as after `| head`, must not cost the run."""
@@ -36,7 +38,7 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 def sections(parts: Sequence[tuple[str, Sequence[str]]]) -> str:
     """Each part's lines, with its heading beside the first."""
     return "\n".join(
-        f"{heading if place == 0 else '':8}{line}".rstrip()
+        f"{heading if place == 0 else '':{HEADING_WIDTH}}{line}".rstrip()
         for heading, lines in parts
         for place, line in enumerate(lines)
     )

@@ -5,30 +5,24 @@ interpolation, and wants `+` before a key that the YAML lacks. Names and paths h
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from modelspec.app import schema
+from modelspec.app.schema import Types
 from modelspec.core.errors import ConfigError
-from modelspec.data.roles import Choices
 
-TEXT_SETTING = re.compile(
-    rf"(data\.(path|test_path|{'|'.join(Choices.model_fields)}|categories|numbers|missing_marks"
-    r"|expression|separator)|basis\..*inputs|task\.(model|output|candidates|test_path)|tracking\.\w+"
-    r"|evaluation\.(groups|order)|name)"
-)
-LIST_SETTING = re.compile(r".*\.(inputs|exclude|categories|numbers|missing_marks)")
 NEVER_SWEPT = ("tracking.uri", "data.separator")  # their commas are their own
 _MISSING = "???"  # OmegaConf has no escape for it
 _ENCODED_KEY = re.compile(r"hex_((?:[0-9a-f]{2})*)_")
 _LITERALS = ("null", "true", "false", "inf", "nan")
 _ENTRY = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:]+)\s*:(.*)""", re.DOTALL)
-_NAMED_ENTRY = re.compile(
-    r"(constraints|.*\.(?:width|degree|strength|amplitudes|range))\.(.+)", re.DOTALL
-)
+_CHOICE = re.compile(r"choice\((.*)\)", re.DOTALL)
+_RESOLVERS = r"hydra[:.]|now:|oc\.\w+:"  # no name or path begins a `${` with these
 
 
 def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> str:
@@ -46,13 +40,20 @@ def for_hydra(override: str, is_group: Callable[[str], bool], sweeps: bool) -> s
         raise ConfigError(f"{bare} belongs in a YAML file. Here, sweep as in -m loss=l1,l2.")
     if bare.startswith("hydra."):
         return f"{key}={value if _parses(value) else _quoted(value)}"
-    entry = _NAMED_ENTRY.fullmatch(bare)
-    steps = [*entry[1].split("."), entry[2]] if entry else bare.split(".")
-    if "/" in bare and not entry:
+    keys, types = schema.locate(bare)
+    if "/" in bare and not types:
         raise ConfigError(f'{bare}: no such group. A setting is written with dots: "a.b=1".')
-    is_text = TEXT_SETTING.fullmatch(bare) or value.startswith("{") or not _parses(value)
-    options = _split(value) if sweeps and is_text and bare not in NEVER_SWEPT else [value]
-    return f"++{'.'.join(map(_key, steps))}={','.join(_value(bare, one) for one in options)}"
+    is_text = schema.is_text(types) or schema.is_text(schema.items(types))
+    options: Iterable[str] = [value]
+    if sweeps and bare not in NEVER_SWEPT and (is_text or value[:1] == "{" or not _parses(value)):
+        options = _split(choice[1] if (choice := _CHOICE.fullmatch(value)) else value)
+    return f"++{'.'.join(map(_key, keys))}={','.join(_value(bare, types, o) for o in options)}"
+
+
+def settings_of(overrides: Iterable[str]) -> dict[str, str]:
+    """Hydra's overrides as people read them, by their keys."""
+    pairs = (readable(text).lstrip("+~").partition("=") for text in overrides)
+    return {key: _shortened(value.replace("'", "")) for key, _, value in pairs}
 
 
 def restored(config: Any) -> Any:
@@ -68,11 +69,16 @@ def readable(text: str) -> str:
     return _ENCODED_KEY.sub(lambda match: bytes.fromhex(match[1]).decode(errors="replace"), text)
 
 
-def escaped(text: str) -> str:
+def escaped(text: str, but_for: str = "(?!)") -> str:
     """Text that OmegaConf will not take for an interpolation, or for a missing value."""
     if text == _MISSING:
         return _encoded(text)
-    return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
+    return re.sub(rf"(\\*)\$\{{(?!{but_for})", lambda match: match[1] * 2 + r"\${", text)
+
+
+def _shortened(value: str) -> str:
+    """A number that a sweeper drew has more digits than anyone reads."""
+    return f"{float(value):.6g}" if re.fullmatch(r"-?\d+\.\d{10,}(e[-+]\d+)?", value) else value
 
 
 def _parses(value: str) -> bool:
@@ -92,30 +98,31 @@ def _key(name: str) -> str:
     return name if is_plain and name.lower() not in _LITERALS else _encoded(name)
 
 
-def _value(setting: str, text: str) -> str:
+def _value(setting: str, types: Types, text: str) -> str:
     text = text.strip() or text
-    if text == "null" or (setting, text.lower()) == ("evaluation.order", "true"):
+    is_bracketed = text.startswith("[") and text.endswith("]")
+    if text == "null" or (text.lower() == "true" and schema.takes_true(types)):
         return text
-    if TEXT_SETTING.fullmatch(setting):
-        if not LIST_SETTING.fullmatch(setting):
-            return _quoted(text)
-        inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        return f"[{','.join(_quoted(item.strip()) for item in _split(inner) if item.strip())}]"
+    if schema.is_text(types):
+        return _quoted(text)
+    if schema.is_text(schema.items(types)):
+        items = _split(text[1:-1] if is_bracketed else text)
+        return f"[{','.join(_quoted(item.strip()) for item in items if item.strip())}]"
     if text.startswith("{") and text.endswith("}"):
         entries = (_ENTRY.fullmatch(item) for item in _split(text[1:-1]) if item.strip())
-        return f"{{{','.join(_entry(setting, entry) for entry in entries)}}}"
+        return f"{{{','.join(_entry(setting, types, entry) for entry in entries)}}}"
     if _parses(text):
         return text
-    if text.startswith("[") and text.endswith("]"):
-        return f"[{','.join(_value(setting, item) for item in _split(text[1:-1]))}]"
+    if is_bracketed:
+        return f"[{','.join(_value(setting, types, item) for item in _split(text[1:-1]))}]"
     return _quoted(text)
 
 
-def _entry(setting: str, entry: re.Match[str] | None) -> str:
+def _entry(setting: str, types: Types, entry: re.Match[str] | None) -> str:
     if entry is None:
         raise ConfigError(f"{setting}: a dictionary is written {{key: value, key: value}}.")
     name = _unquoted(entry[1].strip())
-    return f"{_key(name)}:{_value(f'{setting}.{name}', entry[2])}"
+    return f"{_key(name)}:{_value(f'{setting}.{name}', schema.within(types, name), entry[2])}"
 
 
 def _unquoted(text: str) -> str:
@@ -125,7 +132,7 @@ def _unquoted(text: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return QuotedString(escaped(_unquoted(text)), Quote.single).with_quotes()
+    return QuotedString(escaped(_unquoted(text), _RESOLVERS), Quote.single).with_quotes()
 
 
 def _split(text: str) -> Iterator[str]:

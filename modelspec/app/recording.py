@@ -1,15 +1,23 @@
 """A fitted model as an MLflow run, from the command line and from Python alike."""
 
+import getpass
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from modelspec.api.model import Model
-from modelspec.app.tracking import Entry, Tracking
+from modelspec.app import outcomes, release
+from modelspec.app.outcomes import TEXT_FILE, Outcome
+from modelspec.app.pages import write_run_page
+from modelspec.app.tracking import Entry, Tracking, TrackingError
 from modelspec.app.tracking.entry import MODEL_FILE
+from modelspec.app.tracking.interface import interface_of
 from modelspec.core.disk import write_atomically
 from modelspec.tables import write_table
-
-__all__ = ["MODEL_FILE", "entry_of", "log", "write_coefficients"]
 
 
 def log(model: Model, name: str | None = None, **tracking: Any) -> str:
@@ -24,10 +32,34 @@ def log(model: Model, name: str | None = None, **tracking: Any) -> str:
     name = name or f"{model.config['basis']['kind']}-{model.config['loss']['kind']}"
     folder = store.new_folder(name)
     model.save(folder / MODEL_FILE)
-    write_atomically(folder / "report.txt", f"{model}\n")
+    write_atomically(folder / TEXT_FILE, f"{model}\n")
     write_coefficients(model, folder)
     save_pictures(model.assessed, None, None, folder)
-    return store.log(entry_of(model, name, folder, model.config))
+    write_run_page(folder, name, str(model))
+    entry = entry_of(model, name, folder, model.config)
+    # A script's arguments are its own, and may be secret.
+    tags = {**entry.tags, **provenance(f"python {Path(sys.argv[0]).name}".strip())}
+    entry = replace(entry, tags=tags, identity=uuid4().hex, end_time=time.time())
+    record = {"model": str(folder / MODEL_FILE), "config": model.config, "metrics": entry.metrics}
+    outcome = Outcome(name, record=record, entry=entry, experiment=store.experiment_name)
+    outcomes.save(outcome, store)
+    if run_id := (outcome := outcomes.send(outcome, store)).run_id:
+        return run_id
+    raise TrackingError(f"{outcome.refusal}\nThe run is kept in {folder}, and task=log sends it.")
+
+
+def provenance(command: str) -> dict[str, str]:
+    """The tags that say who made a run, and how."""
+    user = "unknown"
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        user = getpass.getuser()
+    return {
+        "command": command,
+        "mlflow.user": user,
+        "mlflow.source.name": "modelspec",
+        "mlflow.source.type": "LOCAL",
+        "modelspec.version": release.version(),
+    }
 
 
 def entry_of(
@@ -59,6 +91,7 @@ def entry_of(
         tables={title: rows for title, rows in tables.items() if rows},
         dataset=dataset,
         digest=digest,
+        interface=interface_of(model.assessed),
     )
 
 

@@ -12,7 +12,6 @@ from modelspec.model.fitted import FittedModel
 
 MOST_CANDIDATES = 6
 RESOLVED_FILE = "resolved.yaml"
-OPTIMISTIC = "its held-out error will be optimistic, as its settings were tuned on all the rows"
 
 
 def report(model: FittedModel, dataset: Dataset, folder: Path) -> str:
@@ -29,7 +28,7 @@ def report(model: FittedModel, dataset: Dataset, folder: Path) -> str:
         ("Solver", [solved]),
         ("Note", [note for note in account.notes if note not in dataset.notes]),
         ("Files", [short_path(folder)]),
-        ("Repeat", [f"with no search: {repeat}", OPTIMISTIC] if account.ranking else []),
+        ("Repeat", [repeat] if account.ranking else []),
     ])  # fmt: skip
 
 

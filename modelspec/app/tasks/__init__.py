@@ -1,3 +1,3 @@
 """What the command line can do. Importing a task registers it."""
 
-from modelspec.app.tasks import analyze, export, fit, predict, suggest, ui  # noqa: F401
+from modelspec.app.tasks import analyze, export, fit, log, predict, suggest, ui  # noqa: F401

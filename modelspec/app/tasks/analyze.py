@@ -46,6 +46,7 @@ class Analyze(Task, Method, kind="analyze"):
     """Likewise, for panels side by side."""
 
     is_logged = True
+    ignores = ("engine", "evaluation")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,26 +1,29 @@
 """`task=fit`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from textwrap import indent
 from typing import Any
-
-import numpy as np
 
 from modelspec.api.fit import fit_dataset
 from modelspec.api.model import Model
+from modelspec.app import held_out
 from modelspec.app.composing import as_yaml
-from modelspec.app.job import Job, Result, Task
-from modelspec.app.recording import MODEL_FILE, entry_of, write_coefficients
-from modelspec.app.report import RESOLVED_FILE, report
+from modelspec.app.job import Job, Result, Task, digest_of
+from modelspec.app.recording import entry_of, write_coefficients
+from modelspec.app.report import report
+from modelspec.app.tracking.entry import MODEL_FILE
+from modelspec.app.user_configs import RESOLVED_FILE
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError, suggestion
 from modelspec.core.threads import blas_for
 from modelspec.data.dataset import Dataset
+from modelspec.data.sources import File
 from modelspec.fitting.metrics import NAMES
 from modelspec.model.file import read_model
 from modelspec.model.fitted import FittedModel
-
-HELD_OUT_FILE, HELD_OUT = "held_out.npz", ("observed", "predicted", "scores", "x")
+from modelspec.objective.losses import Loss
 
 
 class Fit(Task, kind="fit"):
@@ -43,33 +46,42 @@ class Fit(Task, kind="fit"):
         with blas_for(), job.engine.open(job.data, spec.needs) as dataset:
             model = fit_dataset(spec, dataset)
             metrics = dict(model.metrics)
-        loss = spec.for_target(model.schema.target).loss  # labels change the default loss
-        name = job.run_name.replace(f"-{job.loss.kind}", f"-{model.config['loss']['kind']}", 1)
+            loss = spec.for_target(model.schema.target).loss  # labels change the default loss
+            digests = held_out.digests(model.assessed, dataset, loss.simplest())
+        name = job.name_under(model.config["loss"]["kind"])
         # A loss that adapts to each fit is another loss in each run, and cannot rank them.
         measure = "test_rmse" if loss.adapts and loss.deviance_factor else loss.simplest().measure
         folder = job.tracking.new_folder(name)
         model.save(folder / MODEL_FILE)
-        config = job.shown(model.config)
-        write_atomically(folder / RESOLVED_FILE, as_yaml(job.recipe(model.config)))
-        params, digest = job.params(model.config), job.data.digest(dataset)
+        write_atomically(folder / RESOLVED_FILE, _resolved(job, model))
+        digest = (
+            digest_of(job.data.path) if isinstance(job.data, File) else job.data.digest(dataset)
+        )
+        entry = entry_of(model, name, folder, job.params(model.config), dataset.name, digest)
         return Result(
             text=report(model.assessed, dataset, folder),
-            record=_record(model, dataset, config, folder) | {"digest": digest},
-            entry=entry_of(model, name, folder, params, dataset.name, digest),
-            finish=partial(_finish, model, folder),
+            record=_record(model, dataset, job.shown(model.config), folder) | {"digest": digest},
+            entry=replace(entry, tags={**entry.tags, "held_out": digests.get("held_out", "none")}),
+            finish=partial(_finish, model, dataset, loss.simplest(), folder),
             draw=partial(_draw, model.assessed, dataset, folder),
             measure=measure,
             metrics=metrics,
+            digests=digests,
         )
 
     def illustrate(self, job: Job, folder: Path) -> list[Path]:
         model = read_model(folder / MODEL_FILE)
-        with (
-            job.engine.open(job.data, job.needs) as dataset,
-            np.load(folder / HELD_OUT_FILE) as rows,
-        ):
-            assessment = model.assessment and model.assessment.but(**rows)
+        with job.engine.open(job.data, job.needs) as dataset:
+            assessment = model.assessment and model.assessment.but(**held_out.pictured(folder))
             return _draw(model.but(assessment=assessment), dataset, folder)
+
+
+def _resolved(job: Job, model: Model) -> str:
+    """The tuned values are remarks: given back, they would flatter the held-out error."""
+    recipe = job.recipe()
+    chosen = {key: value for key, value in model.config.items() if value != recipe[key]}
+    remarks = f"What this fit chose, and a repeat chooses again:\n{as_yaml(chosen)}" * bool(chosen)
+    return as_yaml(recipe) + indent(remarks, "# ")
 
 
 def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -94,10 +106,10 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
     }
 
 
-def _finish(model: Model, folder: Path) -> None:
+def _finish(model: Model, dataset: Dataset, loss: Loss, folder: Path) -> None:
     write_coefficients(model, folder)
-    if held_out := model.assessed.assessment:  # the model's own file has none of these rows
-        np.savez(folder / HELD_OUT_FILE, **{name: getattr(held_out, name) for name in HELD_OUT})
+    with blas_for():
+        held_out.save(model.assessed, dataset, loss, folder)
 
 
 def _draw(model: FittedModel, dataset: Dataset, folder: Path) -> list[Path]:

@@ -6,49 +6,42 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from modelspec.api.model import Model, load
-from modelspec.app.job import Job, Result
+from modelspec.app.answers import Answer, Column, Question, typed
+from modelspec.app.job import Job, Result, all_but
 from modelspec.app.layout import counted, sections, short_path
 from modelspec.app.tasks.saved import ModelTask
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for, in_threads
-from modelspec.data.roles import Text
-from modelspec.data.schema import Variable, readings_of
+from modelspec.data.roles import Measures
+from modelspec.data.schema import readings_of
 from modelspec.data.sources.file import File
 from modelspec.explain.inversion import Calibration
-from modelspec.explain.marks import Marks, as_text, marks_of
+from modelspec.explain.marks import Marks, as_text
 from modelspec.tables import canonical, read_tables, write_table
-from modelspec.tables.frames import Frame, match_name
+from modelspec.tables.frames import Frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
 CHUNK_ROWS = 50_000
+# The model knows these. The target and the inputs may be repeated, and are then checked.
+_OF_THE_FIT = (*Measures.model_fields, "exclude", "missing", "test_path")
 
-Column = NDArray[Any]
-Answer = tuple[dict[str, Column], Marks]
 
-
-class Predict(ModelTask, kind="predict"):
+class Predict(Question, ModelTask, kind="predict"):
     """Write the rows of `data.path` again, each with its prediction."""
 
     output: str = Field("predictions.csv", min_length=1)
     """The table to write: CSV, TSV or Parquet."""
-    interval: float | None = Field(None, gt=0, lt=1)
-    """The chance that an interval holds a new observation, such as 0.9. By default, none."""
-    confidence: float | None = Field(None, gt=0, lt=1)
-    """The chance that an interval holds the true curve, such as 0.95. By default, none."""
-    derivative: Text | None = None
-    """A column: add the prediction's slope in it, with its standard error."""
-    probabilities: bool = False
-    """Whether to add each class's probability."""
     inverse: bool = False
     """Read a calibration backwards: predict its one input from the measured output."""
+
+    ignores = (*all_but("task", "tracking", "report", "data"), *(f"data.{k}" for k in _OF_THE_FIT))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,7 +55,8 @@ class Predict(ModelTask, kind="predict"):
         source, path = Path(job.data.path), self.model_path(job)
         self.spare(source, "the input")
         model = load(path)
-        answer: Callable[[Frame], Answer] = partial(self._forwards, model)
+        _check_roles(job.data, model)
+        answer: Callable[[Frame], Answer] = partial(self.answer, model)
         read, predicted = model.schema.inputs, model.schema.target.decoded_name
         if self.inverse:
             calibration = Calibration(model.assessed)
@@ -74,7 +68,7 @@ class Predict(ModelTask, kind="predict"):
         dialect = job.data.but(missing_marks=(*marks, *(job.data.missing_marks or ())))
         chunks = read_tables(source, dialect, mentions=list(readings), rows=CHUNK_ROWS)
         with blas_for():
-            pairs = ((chunk, _typed(chunk, read, model)) for chunk in chunks)
+            pairs = ((chunk, typed(chunk, read, model)) for chunk in chunks)
             answers = in_threads(lambda pair: (pair[0], *answer(pair[1])), pairs)
             write_table(starmap(ledger.extend, answers), Path(self.output))
         record = {
@@ -87,27 +81,6 @@ class Predict(ModelTask, kind="predict"):
             "notes": ledger.notes,
         }
         return Result(self._report(ledger, source.name, predicted), record)
-
-    def _forwards(self, model: Model, frame: Frame) -> Answer:
-        values = model.predict(frame)
-        columns = {"prediction": values}
-        if values.ndim == 2:
-            columns = {"prediction": model.predictor.response.point(values)}
-            taus = [name.removeprefix("q") for name in model.predictor.response.outputs]
-            columns |= _each("quantile", taus, values)
-        if self.interval:
-            columns["lower"], columns["upper"] = model.predict_interval(frame, self.interval)
-        if self.confidence:
-            low, high = model.confidence_interval(frame, self.confidence)
-            columns |= _outputs("curve_lower", low, model) | _outputs("curve_upper", high, model)
-        if self.derivative:
-            slopes, errors = model.derivative(frame, self.derivative)
-            columns |= _outputs("derivative", slopes, model) | _outputs(
-                "derivative_se", errors, model
-            )
-        if self.probabilities:
-            columns |= _each("probability", model.classes or [], model.predict_proba(frame))
-        return columns, marks_of(model.trained, frame)
 
     def _backwards(self, calibration: Calibration, frame: Frame) -> Answer:
         measured = calibration.model.schema.target.values(frame)
@@ -162,21 +135,14 @@ class _Ledger:
         return pd.concat([cells.rename(columns=moved), added], axis=1)
 
 
-def _typed(chunk: Frame, needed: list[Variable], model: Model) -> Frame:
-    """With the columns of the rows' weights, sigma and exposure too, as far as it has them."""
-    roles = filter(None, (model.schema.weights, model.schema.sigma, model.schema.exposure))
-    present = [role for role in roles if all(match_name(c, chunk.columns) for c in role.columns)]
-    return chunk.read(readings_of([*needed, *present]))
-
-
-def _outputs(kind: str, values: Column, model: Model) -> dict[str, Column]:
-    return (
-        _each(kind, model.predictor.response.outputs, values) if values.ndim > 1 else {kind: values}
-    )
-
-
-def _each(kind: str, labels: list[Any], values: Column) -> dict[str, Column]:
-    return {f"{kind}[{label}]": column for label, column in zip(labels, values.T, strict=True)}
+def _check_roles(data: File, model: Model) -> None:
+    target, inputs = model.schema.target, set(map(canonical, model.inputs))
+    if data.target and canonical(data.target) not in map(canonical, [target.name, *target.columns]):
+        raise ConfigError(f'data.target: the model predicts "{target.name}". Drop the setting.')
+    if data.inputs and set(map(canonical, data.inputs)) != inputs:
+        raise ConfigError(
+            f"data.inputs: the model takes {', '.join(model.inputs)}. Drop the setting."
+        )
 
 
 def _out_of_the_way(own: list[str], added: list[str]) -> dict[str, str]:

@@ -2,32 +2,40 @@
 
 import re
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
-from modelspec.app.job import Job, Task
+from modelspec.app.job import Job, Task, all_but
 from modelspec.app.tracking.entry import MODEL_FILE
 from modelspec.core.errors import ConfigError
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
+RUN_ADDRESS = re.compile(r"runs:/+(\w+)(/model(\.json)?)?/?")
+ADDRESS = re.compile(r"(runs|models):/.*")
 
 
 class ModelTask(Task):
     model: str = Field(min_length=1, coerce_numbers_to_str=True)
-    """A model file, a run's folder or a run id."""
+    """A model file, a run's folder, a run id, or an MLflow address: `runs:/…` or `models:/…`."""
     output: str = Field(min_length=1)
     """The file to write."""
 
+    ignores: ClassVar[tuple[str, ...]] = all_but("task", "tracking", "report")
+
     def anchored(self, folder: Path) -> Self:
         path = folder / Path(self.model).expanduser()
-        model = self.model if RUN_ID.fullmatch(self.model) and not path.exists() else str(path)
+        is_logged = ADDRESS.fullmatch(self.model) or (
+            RUN_ID.fullmatch(self.model) and not path.exists()
+        )
+        model = self.model if is_logged else str(path)
         return self.but(model=model, output=str(folder / Path(self.output).expanduser()))
 
     def model_path(self, job: Job) -> Path:
         path = Path(self.model)
-        if RUN_ID.fullmatch(self.model):
-            path = job.tracking.model_path(self.model)
+        if RUN_ID.fullmatch(self.model) or ADDRESS.fullmatch(self.model):
+            run = RUN_ADDRESS.fullmatch(self.model)
+            path = job.tracking.model_path(run[1] if run else self.model)
         elif path.is_dir():
             path /= MODEL_FILE
         if not path.exists():

@@ -52,6 +52,7 @@ class Suggest(Task, Request, kind="suggest"):
     """The table to write. By default `suggested.csv` in the run's folder."""
 
     is_logged = True
+    ignores = ("engine", "evaluation", "rank_by", "resume")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

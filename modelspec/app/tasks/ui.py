@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from modelspec.app.job import Job, Result, Task
+from modelspec.app.job import Job, Result, Task, all_but
 
 
 class Ui(Task, kind="ui"):
@@ -10,6 +10,8 @@ class Ui(Task, kind="ui"):
 
     port: int = Field(default=5000, ge=0, le=65_535)
     """On this machine alone. 0 takes any free port."""
+
+    ignores = all_but("task", "tracking")
 
     def run(self, job: Job) -> Result:
         job.tracking.serve_ui(port=self.port)

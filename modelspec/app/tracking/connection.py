@@ -2,19 +2,19 @@
 
 import logging
 import os
+import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
 from modelspec.app.tracking.passwords import redact, split_login
 from modelspec.app.tracking.store import Store
 from modelspec.core.errors import ModelspecError
 
-Client = Any
-"""An `mlflow.MlflowClient`, which cannot be named without the slow import."""
+URI_VARIABLE = "MLFLOW_TRACKING_URI"
+PAUSES = (0.25, 0.5, 1, 2)  # seconds, before each further try of a request that found a server busy
 
 OFFLINE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -22,19 +22,36 @@ OFFLINE = {
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
 _WHILE_CONNECTED = {
-    # MLflow's own defaults wait four minutes for a closed port.
+    # MLflow's own retries wait four minutes for a closed port, and repeat a request that timed
+    # out, which can make a run twice.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
-_silent_servers: dict[str, str] = {}
-_open_databases: dict[Path, int] = {}
-
 
 class TrackingError(ModelspecError):
     """The store or the server could not be read or written."""
+
+
+class Client:
+    """An `mlflow.MlflowClient` that asks again when a server says that it is busy."""
+
+    def __init__(self, address: str) -> None:
+        from mlflow import MlflowClient
+
+        self._client = MlflowClient(address)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._client, name)
+        return partial(_patiently, found) if callable(found) else found
+
+
+def is_lacking(error: Any) -> bool:
+    """Whether the server has no such endpoint, as MLflow 2 has none for logged models."""
+    is_refused = re.search(r"error code (404|405|501) ", error.message)
+    return bool(is_refused) or error.error_code in ("ENDPOINT_NOT_FOUND", "NOT_IMPLEMENTED")
 
 
 def is_server(uri: str) -> bool:
@@ -44,8 +61,6 @@ def is_server(uri: str) -> bool:
 @contextmanager
 def connect(store: Store, uri: str | None) -> Iterator[Client]:
     """A client of `uri`, or else of `store`. Any failure inside becomes a `TrackingError`."""
-    if uri in _silent_servers:
-        raise TrackingError(_silent_servers[uri])
     address = uri or store.uri
     settings = _unless_set(_WHILE_CONNECTED)
     if is_server(address):
@@ -56,17 +71,15 @@ def connect(store: Store, uri: str | None) -> Iterator[Client]:
     os.environ.update(_unless_set(OFFLINE))
     import mlflow  # noqa: F401  (It sets up its loggers, which must come before they are changed.)
 
-    with explained(store, uri), environment(settings), _discreet_logging(uri or ""):
+    with _explained(store, uri), environment(settings), _discreet_logging(uri or ""):
         if uri is None:
             store.prepare()
-            _drop_stale_connections(store)
         yield _client(address)
 
 
 @contextmanager
-def explained(store: Store, uri: str | None) -> Iterator[None]:
+def _explained(store: Store, uri: str | None) -> Iterator[None]:
     """Turn a failure into a `TrackingError` that names the setting and holds no password."""
-    start = time.monotonic()
     try:
         yield
     except ModelspecError:
@@ -76,14 +89,14 @@ def explained(store: Store, uri: str | None) -> Iterator[None]:
             # SQLAlchemy puts advice for programmers before the reason, and the statement after it.
             reason = str(error).partition("\n[SQL")[0].rpartition("\n")[2]
             raise TrackingError(f"tracking.dir: cannot use {store.database}: {reason}") from error
+        setting = URI_VARIABLE if uri == os.environ.get(URI_VARIABLE) else "tracking.uri"
         if _is_unreachable(error):
-            message = redact(f"tracking.uri: no answer from {uri}. Is the server running?", uri)
-            # A refusal costs nothing to repeat, but a sweep must not wait once for each job.
-            if time.monotonic() - start > 1:
-                _silent_servers[uri] = message
+            message = f"{setting}: no answer from {uri}. Is the server running?"
+        elif _is_busy(error):
+            message = f"{setting}: {uri} is busy or unavailable, and stayed so on further tries."
         else:
-            message = redact(f"tracking.uri: cannot use {uri}: {error}", uri)
-        raise TrackingError(message) from None
+            message = f"{setting}: cannot use {uri}: {error}"
+        raise TrackingError(redact(message, uri)) from None
 
 
 @contextmanager
@@ -105,19 +118,18 @@ def _unless_set(defaults: Mapping[str, str]) -> dict[str, str]:
 
 @cache
 def _client(address: str) -> Client:
-    from mlflow import MlflowClient
-
-    return MlflowClient(address)
+    return Client(address)
 
 
-def _drop_stale_connections(store: Store) -> None:
-    """MLflow pools connections by path, and they outlive a store that was replaced."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    inode = store.database.stat().st_ino
-    if _open_databases.get(store.database, inode) != inode:
-        SqlAlchemyStore._get_or_create_engine(store.uri).dispose()
-    _open_databases[store.database] = inode
+def _patiently(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    for pause in PAUSES:
+        try:
+            return call(*arguments, **options)
+        except Exception as error:
+            if not _is_busy(error):
+                raise
+        time.sleep(pause)
+    return call(*arguments, **options)
 
 
 @contextmanager
@@ -139,12 +151,22 @@ def _discreet_logging(uri: str) -> Iterator[None]:
             handler.removeFilter(passes)
 
 
-def _is_unreachable(error: BaseException | None) -> bool:
-    """Whether the error, which MLflow wraps in its own, began with a missing answer."""
+def _is_busy(error: BaseException) -> bool:
+    """Whether the answer was 429 or 503, after which a request is safe to repeat."""
+    answer = r"too many (429|503) error responses|^(429 Client|503 Server) Error"
+    return any(re.search(answer, str(cause)) for cause in _causes(error))
+
+
+def _is_unreachable(error: BaseException) -> bool:
     from requests import exceptions
 
-    if error is None or isinstance(error, exceptions.SSLError):
-        return False
-    if isinstance(error, exceptions.ConnectionError | exceptions.Timeout):
-        return True
-    return _is_unreachable(error.__cause__ or error.__context__)
+    silence = exceptions.ConnectionError | exceptions.Timeout
+    cause = next((cause for cause in _causes(error) if isinstance(cause, silence)), None)
+    return cause is not None and not isinstance(cause, exceptions.SSLError)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """MLflow wraps the error of a request in its own."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -51,15 +51,24 @@ def as_text(value: Any) -> str:
     return str(value.encode(errors="backslashreplace").decode())
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, default=_plain)
+
+
 def shorten(text: str, limit: int = MAX_VALUE) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def model_name(run_name: str) -> str:
+    """Without the characters that MLflow refuses in the name of a logged model."""
+    return re.sub(r"""[/:.%"']""", "_", run_name) or "model"
 
 
 def table_json(rows: Sequence[Mapping[str, Any]]) -> str:
     """The layout that MLflow's UI shows as a table."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     data = [[_cell(row.get(column)) for column in columns] for row in rows]
-    return json.dumps({"columns": columns, "data": data}, default=_plain)
+    return as_json({"columns": columns, "data": data})
 
 
 def _valid_key(name: str) -> str:

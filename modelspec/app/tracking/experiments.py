@@ -1,17 +1,23 @@
 """The experiment that holds the runs, and the view in which the UI compares them."""
 
 import json
+from contextlib import suppress
+from typing import Any
 
+from modelspec.app.tracking.attempts import close_killed
 from modelspec.app.tracking.connection import Client
 
 _RANKED_BY = "generalization_error"
-_PARAMS = ["basis", "loss"]
 _METRICS = [_RANKED_BY, "test_rmse", "test_mae", "test_max", "train_max"]
 _COLUMNS = [
-    *(f"params.`{name}`" for name in _PARAMS),
+    "tags.`best`",
     *(f"metrics.`{name}`" for name in _METRICS),
+    *(f"params.`{name}`" for name in ("basis", "loss")),
     "attributes.`Dataset`",
+    "tags.`held_out`",
 ]
+# What a parallel run's work looks like, when it was a step ahead.
+_OVERTAKEN = ("RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST", "INVALID_STATE")
 
 # A link cannot name columns, but it can name a view that is saved in a tag of the experiment.
 _VIEW_KEY = "modelspec"
@@ -28,36 +34,51 @@ _VIEW = json.dumps(
 
 
 def open_experiment(client: Client, name: str, artifact_root: str | None) -> str:
-    """The id of the experiment, which is created or restored if need be."""
+    """The id of the experiment, which is created if need be."""
     from mlflow.exceptions import MlflowException
 
     experiment = client.get_experiment_by_name(name)
+    if _is_active(experiment):
+        if experiment.tags.get(_VIEW_TAG, _VIEW) != _VIEW:  # an earlier release saved its own
+            with suppress(MlflowException):
+                client.set_experiment_tag(experiment.experiment_id, _VIEW_TAG, _VIEW)
+        return str(experiment.experiment_id)
     try:
-        if experiment is None:
-            tags = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: _VIEW}
-            return str(client.create_experiment(name, artifact_root, tags))
-        if experiment.lifecycle_stage != "active":
-            # A deleted experiment takes no runs, and yet keeps its name.
-            client.restore_experiment(experiment.experiment_id)
+        if experiment:
+            _free_name(client, experiment)
+        tags = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: _VIEW}
+        return str(client.create_experiment(name, artifact_root, tags))
     except MlflowException as error:
-        if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"):
-            raise
-        # A parallel run did it first.
         experiment = client.get_experiment_by_name(name)
-        if experiment is None:
+        if not (error.error_code in _OVERTAKEN and _is_active(experiment)):
             raise
-    return str(experiment.experiment_id)
+        return str(experiment.experiment_id)
 
 
 def runs_page(client: Client, name: str) -> str:
     """The UI's path to the runs table of the named experiment, or else of the newest."""
     experiment = client.get_experiment_by_name(name)
-    if experiment is None or experiment.lifecycle_stage != "active":
+    if not _is_active(experiment):
         newest = client.search_experiments(max_results=1, order_by=["creation_time DESC"])
         if not newest:
             return "/"
         experiment = newest[0]
+    close_killed(client, experiment.experiment_id)
     page = f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
     if _VIEW_TAG in experiment.tags:
         return f"{page}&viewStateShareKey={_VIEW_KEY}"
     return f"{page}&orderByKey=metrics.%60{_RANKED_BY}%60&orderByAsc=true"
+
+
+def _is_active(experiment: Any) -> bool:
+    return bool(experiment and experiment.lifecycle_stage == "active")
+
+
+def _free_name(client: Client, deleted: Any) -> None:
+    """A deleted experiment takes no runs and keeps its name. Only an active one can be renamed."""
+    number = deleted.experiment_id
+    client.restore_experiment(number)
+    try:
+        client.rename_experiment(number, f"{deleted.name[:200]} (deleted, {number})")
+    finally:
+        client.delete_experiment(number)

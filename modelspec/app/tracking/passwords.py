@@ -9,6 +9,7 @@ _LOGIN = re.compile(
     r"(?P<scheme>[\w+.-]+://)(?P<user>[^:/\[]*):(?P<password>.*)@(?P<rest>.*)", re.S
 )
 _IN_QUERY = re.compile(r"[?&](?:password|passwd|pwd)=([^&]+)", re.I)
+_ANY = re.compile(r"(://[^:/\s]*:)\S+@")
 
 
 def split_login(uri: str) -> tuple[str, str, str]:
@@ -16,6 +17,19 @@ def split_login(uri: str) -> tuple[str, str, str]:
     if login := _LOGIN.fullmatch(uri):
         return login["scheme"] + login["rest"], unquote(login["user"]), unquote(login["password"])
     return uri, "", ""
+
+
+def without_password(uri: str) -> str:
+    """An address that can be saved and used, with the password coming from the environment."""
+    if login := _LOGIN.fullmatch(uri):
+        user = "" if login["scheme"].startswith("http") else f"{login['user']}@"
+        uri = login["scheme"] + user + login["rest"]
+    return _IN_QUERY.sub(lambda found: found[0][0], uri)
+
+
+def redact_all(text: str) -> str:
+    """Mask what looks like a password in any address, though it never became a setting."""
+    return _IN_QUERY.sub(lambda found: found[0].replace(found[1], "***"), _ANY.sub(r"\1***@", text))
 
 
 def redact(text: str, uri: str) -> str:

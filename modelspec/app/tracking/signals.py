@@ -47,8 +47,8 @@ def _import_depth() -> int:
 
 
 @contextmanager
-def postponed() -> Iterator[Callable[[], bool]]:
-    """Hold a signal back until the end, and give a way to ask whether one is waiting.
+def postponed() -> Iterator[None]:
+    """Hold a signal back until the end.
 
     An interrupt inside one of MLflow's transactions can leave the database locked, and then the
     run cannot be ended. A second signal is not held back.
@@ -62,7 +62,7 @@ def postponed() -> Iterator[Callable[[], bool]]:
 
     try:
         with handled_by(hold):
-            yield lambda: bool(waiting)
+            yield
     finally:
         if waiting:
             signal.raise_signal(waiting[0])

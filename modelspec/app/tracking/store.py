@@ -1,11 +1,16 @@
-"""The local store: a SQLite file and a folder of artifacts, which move together."""
+"""The local store: a SQLite file and a folder of artifacts, which move together.
 
+Nothing else reaches past MLflow's public interface. This module must, for three things that the
+interface lacks: making a store that a kill cannot spoil, moving one, and reopening a replaced one.
+"""
+
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote
 
 LOCK_TIMEOUT = 60
 
@@ -17,6 +22,8 @@ _LOCATIONS = [
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 ]
+
+_open_databases: dict[Path, int] = {}
 
 
 @dataclass(frozen=True)
@@ -42,28 +49,44 @@ class Store:
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._connect() as db, db:
-            if _recorded_root(db) == self.artifact_root:
-                return
-            db.execute("BEGIN IMMEDIATE")
-            if not _has_table(db, "experiments"):
-                for statement in _empty_store(self.artifact_root):
-                    db.execute(statement)
-            self._relocate(db)
+            if _recorded_root(db) != self.artifact_root:
+                db.execute("BEGIN IMMEDIATE")
+                if not _has_table(db, "experiments"):
+                    for statement in _empty_store(self.artifact_root):
+                        db.execute(statement)
+                self._relocate(db)
+        self._drop_stale_connections()
 
-    def artifacts(self, run_id: str) -> Path | None:
-        """The folder of a run's artifacts, found without MLflow and without writing."""
-        from urllib.request import url2pathname
+    def is_at(self, uri: str) -> bool:
+        path = uri.removeprefix("sqlite:///")
+        return path != uri and Path(unquote(path)).resolve() == self.database
 
-        if not self.database.is_file():
-            return None
-        with self._connect() as db:
-            query = "SELECT artifact_uri FROM runs WHERE run_uuid = ?"
-            if not (_has_table(db, "runs") and (row := db.execute(query, [run_id]).fetchone())):
-                return None
-            location: str = row[0]
-            if (root := _recorded_root(db)) and location.startswith(f"{root}/"):
-                location = self.artifact_root + location.removeprefix(root)
-        return Path(url2pathname(urlsplit(location).path))
+    def artifacts(self, run_id: str) -> Path:
+        """Where MLflow keeps a run's files, if modelspec made its experiment."""
+        return self.folder / "artifacts" / run_id / "artifacts"
+
+    def share_wheel(self, location: str) -> None:
+        """Every model holds the same wheel. In this store they become links to one file."""
+        if not location.startswith(f"{self.artifact_root}/"):
+            return
+        root = self.folder / "artifacts"
+        for wheel in root.glob(f"{location.removeprefix(f'{self.artifact_root}/')}/*.whl"):
+            first, link = root / wheel.name, wheel.with_suffix(".part")
+            with suppress(OSError):  # a file system may have no links, or no more
+                if first.exists():
+                    os.link(first, link)
+                    link.replace(wheel)
+                else:
+                    os.link(wheel, first)
+
+    def _drop_stale_connections(self) -> None:
+        """MLflow pools connections by path, and they outlive a store that was replaced."""
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        inode = self.database.stat().st_ino
+        if _open_databases.get(self.database, inode) != inode:
+            SqlAlchemyStore._get_or_create_engine(self.uri).dispose()
+        _open_databases[self.database] = inode
 
     def _connect(self) -> closing[sqlite3.Connection]:
         return closing(sqlite3.connect(self.database, timeout=LOCK_TIMEOUT, isolation_level=None))

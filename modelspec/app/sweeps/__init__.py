@@ -1,0 +1,1 @@
+"""Many jobs: running them, ranking them, and reporting on them."""
