@@ -34,7 +34,7 @@ def figures_of(rows: Sequence[Row]) -> Iterator[tuple[str, Sheet]]:
             heading = "Training and held-out error" if len(metrics) > 1 else "Error"
             yield f"{heading} along {key}", arrange([partial(_along, key, metrics, own)])
     if len(fits := _fits(rows)) > 1:
-        heading = "The fits" if len(fits) == len(rows) else f"The first {len(fits)} fits"
+        heading = "The fits" if len(fits) == len(rows) else f"The first {len(fits)} of the fits"
         yield heading, arrange([partial(_overlay, fits)])
 
 

@@ -117,11 +117,15 @@ class Ranking:
 
 
 def metric_for(runs: Sequence[Run]) -> str:
+    if not runs:
+        return ANY_LOSS
     first = runs[0].planned.job
-    measures = {run.outcome.measure for run in runs}
+    measures = {run.outcome.measure or ANY_LOSS for run in runs}
     share_a_loss = all(run.planned.job.loss == first.loss for run in runs)
     is_common = len(measures) == 1 and (share_a_loss or all(run.has_log_loss for run in runs))
-    return first.rank_by or (is_common and measures.pop()) or ANY_LOSS
+    own = measures.pop()
+    is_known = any(run.outcome.metrics.get(own) is not None for run in runs)
+    return first.rank_by or (own if is_common and is_known else ANY_LOSS)
 
 
 def rank(runs: Sequence[Run], metric: str) -> list[Ranking]:
@@ -141,7 +145,8 @@ def rank(runs: Sequence[Run], metric: str) -> list[Ranking]:
             alone += rows
             continue
         unused = sum(map(len, members)) - len(rows) * len(tests)
-        rankings.append(Ranking(_ordered(rows, metric), _heading(rows), _remarks(rows, unused)))
+        rows = _ordered(rows, metric)
+        rankings.append(Ranking(rows, _heading(rows), _remarks(rows, unused)))
     if alone or unscored:
         remarks = ["Each was scored on its own rows, or in its own way."] * bool(alone)
         remarks += [f"Those marked – have no {metric}."] * bool(unscored)
@@ -201,6 +206,8 @@ def _remarks(rows: list[Row], unused: int) -> list[str]:
         remarks.append(f"Held out: {title}.")
     if (seeds := len(rows[0].runs)) > 1:
         remarks.append(f"Each figure is the mean over {seeds} seeds.")
+    if any(row.difference and row.difference.margin is None for row in rows):
+        remarks.append("The rows give this metric no standard error. Several seeds would.")
     if unused:
         remarks.append(f"Left out: {counted(unused, 'run')} with a seed that other settings lack.")
     return remarks

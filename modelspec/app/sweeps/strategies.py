@@ -27,7 +27,7 @@ def run_sweep(composer: Composer, plan: Plan, command: str) -> int:
     """The exit status. A job that fails does not stop the others."""
     if composer.has_sweeper:
         _check_search(composer, plan)
-    sweep = Sweep(plan.jobs, plan.title, composer.axes, command)
+    sweep = Sweep(plan, composer.axes, command)
     work = _search if composer.has_sweeper else _combine
     return sweep.conduct(partial(work, composer, plan, sweep))
 

@@ -7,11 +7,11 @@ from typing import Any
 from modelspec.app.tracking.attempts import close_killed
 from modelspec.app.tracking.connection import Client
 
-_RANKED_BY = "generalization_error"
-_METRICS = [_RANKED_BY, "test_rmse", "test_mae", "test_max", "train_max"]
+_NAME, _BEST, _ERROR = "attributes.`Run Name`", "tags.`best`", "metrics.`generalization_error`"
 _COLUMNS = [
-    "tags.`best`",
-    *(f"metrics.`{name}`" for name in _METRICS),
+    _BEST,
+    _ERROR,
+    *(f"metrics.`{name}`" for name in ("test_rmse", "test_mae", "test_max", "train_max")),
     *(f"params.`{name}`" for name in ("basis", "loss")),
     "attributes.`Dataset`",
     "tags.`held_out`",
@@ -24,11 +24,11 @@ _VIEW_KEY = "modelspec"
 _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW_KEY}"
 _VIEW = json.dumps(
     {
-        "orderByKey": f"metrics.`{_RANKED_BY}`",
-        "orderByAsc": True,
+        "orderByKey": "attributes.start_time",  # in any other order, the UI nests no runs
+        "orderByAsc": False,
         "selectedColumns": _COLUMNS,
-        "columnOrder": [*_COLUMNS, "duration"],
-        "columnWidths": {f"metrics.`{_RANKED_BY}`": 185},
+        "columnOrder": [_NAME, *_COLUMNS, "duration"],
+        "columnWidths": {_NAME: 440, _BEST: 200, _ERROR: 170},
     }
 )
 
@@ -39,9 +39,6 @@ def open_experiment(client: Client, name: str, artifact_root: str | None) -> str
 
     experiment = client.get_experiment_by_name(name)
     if _is_active(experiment):
-        if experiment.tags.get(_VIEW_TAG, _VIEW) != _VIEW:  # an earlier release saved its own
-            with suppress(MlflowException):
-                client.set_experiment_tag(experiment.experiment_id, _VIEW_TAG, _VIEW)
         return str(experiment.experiment_id)
     try:
         if experiment:
@@ -57,6 +54,8 @@ def open_experiment(client: Client, name: str, artifact_root: str | None) -> str
 
 def runs_page(client: Client, name: str) -> str:
     """The UI's path to the runs table of the named experiment, or else of the newest."""
+    from mlflow.exceptions import MlflowException
+
     experiment = client.get_experiment_by_name(name)
     if not _is_active(experiment):
         newest = client.search_experiments(max_results=1, order_by=["creation_time DESC"])
@@ -64,10 +63,11 @@ def runs_page(client: Client, name: str) -> str:
             return "/"
         experiment = newest[0]
     close_killed(client, experiment.experiment_id)
+    if experiment.tags.get(_VIEW_TAG, _VIEW) != _VIEW:  # an earlier release saved its own
+        with suppress(MlflowException):  # the store may be read-only
+            client.set_experiment_tag(experiment.experiment_id, _VIEW_TAG, _VIEW)
     page = f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
-    if _VIEW_TAG in experiment.tags:
-        return f"{page}&viewStateShareKey={_VIEW_KEY}"
-    return f"{page}&orderByKey=metrics.%60{_RANKED_BY}%60&orderByAsc=true"
+    return f"{page}&viewStateShareKey={_VIEW_KEY}" if _VIEW_TAG in experiment.tags else page
 
 
 def _is_active(experiment: Any) -> bool:

@@ -7,6 +7,7 @@ import json
 import platform
 import shutil
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -66,18 +67,17 @@ def package(
 
     MLflow's own `save_model` would take the environment from a uv project that it finds nearby.
     """
-    from mlflow import models, pyfunc
+    from mlflow import models
 
-    description = models.Model(run_id=run_id, model_id=model_id)
-    pyfunc.add_to_model(
-        description,
+    description = models.Model(run_id=run_id, model_id=model_id).add_flavor(
+        "python_function",
         loader_module=__name__,
         data=MODEL_FILE,
-        conda_env="conda.yaml",
-        python_env="python_env.yaml",
-        model_config=Params().as_dict(),
+        env={"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
+        python_version=platform.python_version(),
+        config=Params().as_dict(),
     )
-    files = _environment()
+    files = dict(_environment())
     if interface:
         description.signature = _signature(interface)
         description.saved_input_example_info = {
@@ -100,6 +100,7 @@ def package(
         (folder / name).write_bytes(content)
 
 
+@cache
 def _environment() -> dict[str, Any]:
     """modelspec travels with the model: by name, pip would take whatever the index calls so."""
     python, (wheel, code) = platform.python_version(), release.wheel()

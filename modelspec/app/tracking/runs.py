@@ -117,6 +117,9 @@ class RunWriter:
             if value is not None and math.isfinite(value)
         ]
         notes = [("reason", entry.reason), ("data_digest", entry.digest)]
+        if best := entry.tags.get("best_run_id"):
+            page = f"#/experiments/{self.experiment_id}/runs/{best}/artifacts/report.html"
+            notes.append(("mlflow.note.content", f"[The report of the best run]({page})"))
         labels = [*(note for note in notes if note[1]), *entry.tags.items()]
         tags = [RunTag(*pair) for pair in (self._as_texts(labels) | attempts.marks(entry)).items()]
         params = [Param(*pair) for pair in self.params.items()]
