@@ -60,23 +60,31 @@ def test_lists_and_dictionaries_hold_any_name(console):
     "settings",
     ["basis=auto", "basis=kernel", "basis=additive loss=huber constraints.???=increasing"],
 )
-def test_the_resolved_config_repeats_a_fit_exactly(console, table, settings):
-    inputs = "data.inputs=[größe,???,cost ${USD}]"
-    first = console.record(*FILE, "data.target=y", inputs, "evaluation=none", *settings.split())
+def test_the_resolved_config_gives_the_same_model_and_the_same_error(console, table, settings):
+    fit = [*FILE, "data.target=y", "data.inputs=[größe,???,cost ${USD}]", "evaluation=holdout"]
+    first = console.record(*fit, "tracking.experiment=trial", *settings.split())
     Path("runs").rename("moved")
     (resolved,) = Path("moved").rglob("resolved.yaml")
-    again = console.record("-cn", str(resolved), "tracking.dir=moved")
+    again = console.record("-cn", str(resolved))
     assert again["coefficients"] == pytest.approx(first["coefficients"], rel=1e-9, abs=1e-9)
-    assert not again["ranking"]
-    assert "tracking" not in resolved.read_text()
-    assert console.record("-cn", str(resolved), "loss=l1")["name"].endswith("-l1")
+    assert again["metrics"]["test_rmse"] == pytest.approx(first["metrics"]["test_rmse"], rel=1e-9)
+    place = {"dir": str(Path.cwd() / "moved"), "uri": "local", "experiment": "trial"}
+    assert again["config"]["tracking"] == place
+    assert "\n#   strength:" in resolved.read_text() or settings == "basis=auto"
+
+
+def test_a_changed_repeat_inherits_no_tuned_value(console, line):
+    console.run(*line[:-1], "basis=kernel")
+    (resolved,) = Path().rglob("resolved.yaml")
+    changed = console.record("-cn", str(resolved), "loss=l1")
+    fresh = console.record(*line[:-1], "basis=kernel", "loss=l1")
+    assert changed["metrics"] == pytest.approx(fresh["metrics"])
 
 
 def test_after_a_choice_the_report_gives_the_command_that_repeats_it(console, line):
     last = console.run(*line[:-1], "basis=auto", "evaluation=none").split("Repeat")[1]
     command = shlex.split(last.splitlines()[0].partition("python -m modelspec")[2])
     assert console.record(*command)["config"]["basis"]["kind"] == "linear"
-    assert "optimistic" in last
 
 
 def test_the_report_tells_apart_the_inputs_that_no_term_uses(console, line):

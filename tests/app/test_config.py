@@ -1,6 +1,8 @@
 import ast
 import inspect
 import itertools
+import math
+import os
 import textwrap
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hydra.core.config_store import ConfigStore
 
 import modelspec
 from modelspec.app.composing import CONF, GROUP_FOLDERS, Composer
+from modelspec.app.grid import as_plain
 from modelspec.app.job import Job
 from modelspec.app.planning import plan
 from modelspec.app.tracking import Tracking
@@ -67,8 +70,8 @@ def test_the_root_config_has_the_defaults_of_a_job():
 
 @pytest.mark.parametrize("study", sorted(file.stem for file in (CONF / "experiment").iterdir()))
 def test_every_study_composes(study):
-    ((_, job),) = plan(Composer([], "config", [f"experiment={study}"], sweeps=False).jobs())
-    assert job.task.kind == "analyze"
+    (planned,) = plan(Composer([], "config", [f"experiment={study}"], sweeps=False)).jobs
+    assert planned.job.task.kind == "analyze"
 
 
 def test_every_setting_has_a_docstring():
@@ -94,6 +97,20 @@ def test_every_setting_has_a_docstring():
         ("data.target=y", "It is a setting of data=file."),
         ("data=file", "data.path: this setting needs a value."),
         ("loss=l1,l2", "add -m"),
+        ("rank_by=test_mae", "rank_by: only a sweep takes it."),
+        ("hydra/launcher=joblib", "hydra/launcher: only a sweep takes it."),
+        ("task=ui loss=l1", "loss: task=ui would ignore it."),
+        ("task=analyze evaluation=kfold", "evaluation: task=analyze would ignore it."),
+        ("task=log resume=true", "resume: task=log would ignore it."),
+        ("task=export task.model=a task.output=b.c basis/family=rbf", "basis/family: task=export"),
+        ("task=predict task.model=a data.path=b data.missing=drop", "data.missing: task=predict"),
+        ("hydra.run.dir=out", "hydra.run.dir: Hydra's output folders are not used."),
+        ("-m hydra.sweep.dir=out seed=1,2", "Set tracking.dir."),
+        ("+hydra.callbacks.a._target_=b", "callbacks are not called"),
+        ("hydra/job_logging=default", "it would change nothing"),
+        ("--cfg hydra", "key=value"),
+        ("-m loss=lp loss.p=interval(1,2)", "loss.p: an interval needs a sweeper"),
+        ("-m seed=range(200) data.size=range(10,100)", "more than 10,000 jobs"),
         ("rank_by=test_rms", 'rank_by: no metric "test_rms". Did you mean "test_rmse"?'),
         ("constraints={a}", "constraints: a dictionary is written"),
         ("data=file data.path=a data.test_path=b evaluation=kfold", "would ignore data.test_path"),
@@ -109,6 +126,79 @@ def test_a_mistake_is_explained_and_writes_nothing(console, arguments, message):
     assert message in console.refusal(*arguments.split())
     assert not list(Path().iterdir())
     assert not console.logged
+
+
+def test_the_working_folder_can_be_named_in_a_file_and_on_the_command_line(console, line):
+    path = "${hydra:runtime.cwd}/line.csv"
+    write("study.yaml", f"data: {{kind: file, path: '{path}', target: y}}\nbasis: linear")
+    for start in (["-cn", "study.yaml"], [f"data.path={path}", *line[2:]]):
+        records = [console.record(*start), *console.records("-m", *start, "seed=0,1")]
+        assert {r["config"]["data"]["path"] for r in records} == {str(Path.cwd() / "line.csv")}
+
+
+def test_a_job_sees_hydras_values_for_itself_and_one_time_for_all(console):
+    name = "name=${hydra:job.num}-${hydra:runtime.choices.loss}-${now:%f}"
+    configs = yaml.safe_load_all(console.run("-m", "loss=l1,l2", "seed=0,1", name, "--cfg"))
+    names = [config["name"].split()[0].rpartition("-") for config in configs]
+    assert [start for start, _, _ in names] == ["0-l1", "1-l1", "2-l2", "3-l2"]
+    assert len({moment for _, _, moment in names}) == 1
+
+
+def test_a_job_gets_the_variables_that_hydra_sets(console, monkeypatch):
+    monkeypatch.setattr(
+        Tracking, "log", lambda self, entry: os.environ["TOKEN"] + entry.tags["command"]
+    )
+    record = console.record("basis=linear", "+hydra.job.env_set.TOKEN=s3cret")
+    assert record["run_id"].startswith("s3cret")
+    assert record["run_id"].count("s3cret") == 1
+
+
+def test_a_components_own_types_say_which_settings_are_text(console):
+    config = yaml.safe_load(
+        console.run("--cfg", "basis.by=2020", "data=file", "data.path=1e3", "data.sheet=2")
+    )
+    assert (config["basis"]["by"], config["data"]["sheet"]) == ("2020", 2)
+    assert config["data"]["path"].endswith("/1e3")
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        "basis=kernel,tensor basis/family=polynomial,rbf loss=l1,lp loss.p=3,4",
+        "seed=1,2 loss=mine,l1 basis=linear,kernel basis.inputs=[a],[a,b]",
+        "experiment=degree,noise data.size=20,30 basis=additive,tensor",
+        "basis=kernel basis.width=1,2 basis.width.a=3 constraints.größe=convex,concave",
+        "-cn my/study.yaml seed=3,4 loss=l1,l2",
+    ],
+)
+def test_a_sweeps_configs_are_those_that_hydra_composes_one_by_one(console, sweep):
+    write(
+        "my/loss/mine.yaml",
+        "# @package _global_\nloss: {kind: l2}\nbasis: {inputs: [c]}\nintercept: false",
+    )
+    write("my/study.yaml", "data: {size: '${seed}'}\nname: '${loss.kind}'")
+    words = sweep.split()
+    name, overrides = (words[1], words[2:]) if words[0] == "-cn" else ("config", words)
+    composer = Composer([Path("my")], name, overrides, sweeps=True)
+    jobs = composer.jobs()
+    assert len({str(job.overrides) for job in jobs}) == math.prod(
+        len(values.replace("[a,b]", "x").split(",")) for values in composer.axes.values()
+    )
+    for job in jobs:
+        assert job.config == as_plain(
+            composer.loader.load_sweep_config(composer.root, job.overrides)
+        )
+
+
+def test_a_thousand_jobs_take_few_compositions(monkeypatch):
+    sweep = ["basis=linear,additive,kernel,tensor", "loss=l1,l2,lp,linf,huber", "seed=range(50)"]
+    composer, composed = Composer([], "config", sweep, sweeps=True), []
+    compose = composer.loader.load_sweep_config
+    monkeypatch.setattr(
+        composer.loader, "load_sweep_config", lambda *a: composed.append(a) or compose(*a)
+    )
+    assert len(plan(composer).jobs) == 1_000
+    assert len(composed) < 4 + 5
 
 
 def test_a_users_own_option_and_study(console):

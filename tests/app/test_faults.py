@@ -3,7 +3,6 @@ import json
 import os
 import pty
 import signal
-import socket
 import subprocess
 import sys
 import termios
@@ -18,7 +17,6 @@ import modelspec
 from modelspec.app.tasks import fit
 from modelspec.app.tracking.store import Store
 
-PASSWORD = "hunter,2"
 # Stops at the first logging, and says what was loaded when the answer was printed.
 WATCHED = """
 import sys
@@ -40,14 +38,6 @@ def stored_runs(folder="runs"):
     return client.search_runs([client.get_experiment_by_name("modelspec").experiment_id])
 
 
-@pytest.fixture
-def dead_server():
-    """An address on a port of ours that takes no connection."""
-    with socket.socket() as port:
-        port.bind(("127.0.0.1", 0))
-        yield f"http://me:{PASSWORD}@127.0.0.1:{port.getsockname()[1]}"
-
-
 def test_an_interrupted_fit_is_recorded_as_killed(real_console, monkeypatch):
     for number in (signal.SIGINT, signal.SIGTERM):
         monkeypatch.setattr(fit, "fit_dataset", lambda *_, n=number: signal.raise_signal(n))
@@ -58,7 +48,8 @@ def test_an_interrupted_fit_is_recorded_as_killed(real_console, monkeypatch):
 def test_an_interrupt_waits_for_an_import_to_end(console, monkeypatch):
     def import_then_work(*_):
         importlib.import_module("fragile")
-        time.sleep(2)
+        for _ in range(200):
+            time.sleep(0.01)
 
     Path("fragile.py").write_text("import signal; signal.raise_signal(signal.SIGTERM)")
     monkeypatch.syspath_prepend(Path.cwd())
@@ -100,6 +91,7 @@ def test_a_dead_server_costs_no_result_and_shows_no_password(
     assert "hunter" not in real_console.out + real_console.err
     files = filter(Path.is_file, Path("runs").rglob("*"))
     assert not [file for file in files if b"hunter" in file.read_bytes()]
+    assert "task=log 'tracking.uri=http://me:***@" in real_console.err
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from modelspec.app.cli import main
 
 PLUGIN = """
 import os
+import time
 
 import submitit
 
@@ -22,8 +23,10 @@ submitit.Job._results_timeout_s = 0  # its grace for slow shared disks
 
 class Fatal(Synthetic, kind="fatal"):
     def load(self, needs):
-        if needs.seed == 1:
+        if self.size == 301:
             os._exit(9)
+        if self.size == 300:  # so that it outlasts the job that dies beside it
+            time.sleep(1.5)
         return super().load(needs).but(notes=[str(own_cores())])
 """
 SWEEP = ["-m", "basis=linear", "report=json"]
@@ -41,7 +44,7 @@ def plugin(tmp_path_factory):
 
 def ranking(folder):
     """The table's rows without their run ids."""
-    (path,) = folder.rglob("ranking.txt")
+    (path,) = folder.rglob("*-sweep-*/ranking.txt")
     return [line.split()[:-1] for line in path.read_text().split("\n\n")[1].splitlines()]
 
 
@@ -49,18 +52,19 @@ def ranking(folder):
 def serial(tmp_path_factory):
     """The records and the ranking of a sweep in this process."""
     folder = tmp_path_factory.mktemp("serial")
-    assert main([*SWEEP, "seed=0,2", f"tracking.dir={folder}"]) == 0
+    assert main([*SWEEP, "data.size=300,302", f"tracking.dir={folder}"]) == 0
     records = [json.loads(path.read_text()) for path in folder.glob("2*/*/report.json")]
     return sorted(records, key=lambda record: record["name"]), ranking(folder)
 
 
+# This also fails if Submitit changes the files by which its jobs are awaited.
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_parallel_sweep_equals_a_serial_one_though_a_worker_dies(
     launcher, plugin, serial, tmp_path
 ):
     parallel, (expected, expected_ranking) = tmp_path / "it's parallel", serial
     parallel.mkdir()
-    arguments = [*SWEEP, "seed=0,2,1", "data=fatal", f"hydra/launcher={launcher}"]
+    arguments = [*SWEEP, "data.size=301,300,302", "data=fatal", f"hydra/launcher={launcher}"]
     arguments += ["hydra.launcher.n_jobs=2"] * (launcher == "joblib")
     done = subprocess.run(
         [sys.executable, "-m", "modelspec", *arguments],
@@ -71,7 +75,7 @@ def test_a_parallel_sweep_equals_a_serial_one_though_a_worker_dies(
         timeout=120,
     )
     assert done.returncode == 1
-    assert "1 of 3 runs failed:\nlinear-auto seed=1: Its worker died" in done.stderr
+    assert "1 of 3 runs failed:\nlinear-auto size=301: Its worker died" in done.stderr
     records = [json.loads(line) for line in done.stdout.splitlines()]
     for record, other in zip(records, expected, strict=True):
         assert record["metrics"] == pytest.approx(other["metrics"])
@@ -82,8 +86,13 @@ def test_a_parallel_sweep_equals_a_serial_one_though_a_worker_dies(
     assert [path.name for path in parallel.iterdir()] == ["runs"]
     with closing(sqlite3.connect(parallel / "runs/mlflow.db")) as store:
         statuses = dict(store.execute("SELECT run_uuid, status FROM runs"))
+        query = "SELECT run_uuid, value FROM tags WHERE key = 'mlflow.parentRunId'"
+        parents = dict(store.execute(query))
+    (parent,) = set(parents.values())
+    assert statuses.pop(parent) == "FINISHED"
+    assert parents.keys() == statuses.keys()
     assert [statuses.pop(record["run_id"]) for record in records] == ["FINISHED"] * 2
-    assert "FAILED" in statuses.values()
+    assert list(statuses.values()) == ["FAILED"]
 
 
 def test_a_launcher_that_is_not_installed_names_its_extra(monkeypatch, capsys):

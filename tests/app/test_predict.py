@@ -141,8 +141,8 @@ def test_neither_the_input_nor_the_model_is_overwritten(victim, link, capsys):
 @pytest.mark.parametrize(
     ("content", "setting", "message"),
     [
-        ("size,sort\n1,a\n", "seed=0", 'needs the column "kind", which new.csv lacks'),
-        ("kind,size\na,1\na,2\na,3\nb,four\n", "seed=0", "line 5"),
+        ("size,sort\n1,a\n", "report=text", 'needs the column "kind", which new.csv lacks'),
+        ("kind,size\na,1\na,2\na,3\nb,four\n", "report=text", "line 5"),
         (NEW, "task.model=nowhere.json", "task.model: there is no"),
         (NEW, f"task.model={'0' * 32}", "no run"),
         (NEW, "task.interval=90", "task.interval: got 90"),
@@ -161,3 +161,10 @@ def test_a_mistake_is_named_and_leaves_no_file(content, setting, message, capsys
 def test_a_table_is_asked_for(capsys):
     assert main(PREDICT[:2]) == 2
     assert "add data.path" in capsys.readouterr().err
+
+
+def test_a_target_or_inputs_that_are_repeated_must_be_the_models(capsys):
+    assert len(predicted("data.target=y", "data.inputs=[kind,size]")) == 4
+    for setting in ("data.target=size", "data.inputs=[size]"):
+        assert main([*PREDICT, setting]) == 2
+        assert f"{setting.partition('=')[0]}: the model" in capsys.readouterr().err

@@ -3,16 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from modelspec import pictures
 from modelspec.app.tasks import fit
 from modelspec.pictures.comparison import compare
 
 SMALL = ["-m", "data.size=60"]
-
-
-@pytest.fixture(autouse=True)
-def _no_drawing(monkeypatch):
-    monkeypatch.setattr(pictures, "save_comparison", lambda *arguments: arguments[-1].touch())
 
 
 @pytest.mark.parametrize(
@@ -45,6 +39,8 @@ def test_the_picture_puts_the_highest_r2_first():
         ("loss=l2,lp loss.p=3,4", "additive-l2;additive-lp p=3;additive-lp p=4"),
         ("basis=tensor,kernel basis/family=polynomial", "tensor-polynomial-l2;kernel-l2"),
         ("loss=l1,l2 name=trial", "trial loss=l1;trial loss=l2"),
+        ("loss=auto,l2", "additive-l2 loss=auto;additive-l2"),
+        ("name=my-automat seed=0,1", "my-automat seed=0;my-automat seed=1"),
         ("seed=range(2)", "additive-l2 seed=0;additive-l2 seed=1"),
     ],
 )
@@ -100,3 +96,14 @@ def test_an_unwritable_folder_is_refused_before_any_fit(console, monkeypatch):
     Path("taken").touch()
     refusal = console.refusal(*SMALL, "loss=l1,l2", "tracking.dir=taken/runs")
     assert refusal.count("tracking.dir: cannot write") == 1
+
+
+def test_a_sweep_is_named_by_its_data_and_its_settings_and_holds_its_jobs(console, line):
+    console.run("-m", *line[:3], "loss=l1,l2", "basis=linear", "tracking.experiment=trial")
+    opened, closed = console.sweeps
+    assert (opened.status, closed.status) == ("RUNNING", "FINISHED")
+    assert closed.name == "y in line.csv: loss=l1,l2 basis=linear"
+    assert {entry.parent_id for entry in console.logged} == {"f" * 32}
+    best = min(console.logged, key=lambda entry: entry.metrics["generalization_error"])
+    assert closed.tags["best"] == best.name
+    assert closed.metrics == {"best_generalization_error": best.metrics["generalization_error"]}

@@ -22,7 +22,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def run(*overrides):
     """A task's result, without the wait for MLflow."""
-    ((_, job),) = plan(Composer([], "config", overrides, False).jobs())
+    job = plan(Composer([], "config", overrides, False)).jobs[0].job
     result = job.task.run(job)
     json.dumps(result.record, allow_nan=False)
     return result

@@ -61,11 +61,12 @@ class Parent:
             is_retried=True,
             is_sweep=True,
         )
-        assert entry.folder
+        folder = entry.folder
+        assert folder
         entry = replace(entry, status="RUNNING", end_time=None, run_id=None)
-        parent = cls(entry, entry.folder, tracking)
+        parent = cls(entry, folder, tracking)
         outcomes.save(parent._outcome, tracking)
-        outcomes.remember(key, entry.folder, tracking)
+        outcomes.remember(key, folder, tracking)
         return parent
 
     @property
@@ -86,11 +87,13 @@ class Parent:
 
     def close(self, status: Status, reason: str, summary: Summary) -> None:
         best = summary.winner
+        first = best.runs[0].outcome if best else None
         found = {
             "reason": reason,
             "ranked_by": summary.metric,
             "best": best.name if best else "",
-            "best_run_id": (best and best.runs[0].outcome.run_id) or "",
+            "best_folder": first.folder.name if first and first.folder else "",
+            "best_run_id": (first and first.run_id) or "",
         }
         # A tag cannot be withdrawn here, so what an earlier attempt said is emptied.
         tags = {key: text for key, text in found.items() if text or key in self.entry.tags}

@@ -31,13 +31,16 @@ class Log(Task, kind="log"):
         return self.but(folder=self.folder and str(folder / Path(self.folder).expanduser()))
 
     def run(self, job: Job) -> Result:
-        parents: dict[Path | None, str | None] = {None: None}
+        sweeps: dict[Path | None, Outcome | None] = {None: None}
         sent = []
         for outcome in progress(list(self._chosen(Path(job.tracking.dir))), "Runs"):
-            if outcome.sweep and outcome.sweep not in parents:
-                sweep = _read(outcome.sweep)
-                parents[outcome.sweep] = _send(sweep, job.tracking, None).run_id if sweep else None
-            sent.append(_send(outcome, job.tracking, parents[outcome.sweep]))
+            if outcome.sweep and outcome.sweep not in sweeps:
+                found = _read(outcome.sweep)
+                sweeps[outcome.sweep] = found and _send(found, job.tracking, None)
+            sweep = sweeps[outcome.sweep]
+            sent.append(_send(outcome, job.tracking, sweep.run_id if sweep else None))
+            if sweep:
+                _name_best(sweep, sent[-1], job.tracking)
         runs = [{"name": o.name, "run_id": o.run_id, "folder": str(o.folder)} for o in sent]
         lines = [f"{outcome.run_id}  {outcome.name}" for outcome in sent]
         count = f"{counted(len(sent), 'run')}, in MLflow: {job.command('ui')}"
@@ -80,6 +83,13 @@ def _from_first_release(folder: Path) -> Outcome:
     entry = replace(entry, identity=f"{int(when)}-{folder.name[-4:]}".replace("'", ""))
     experiment = record["config"]["tracking"]["experiment"]
     return Outcome(name, record=record, entry=entry, experiment=experiment, run_id=run_id)
+
+
+def _name_best(sweep: Outcome, child: Outcome, tracking: Tracking) -> None:
+    """The sweep ended before its best run had this id."""
+    if sweep.entry and child.folder and sweep.entry.tags.get("best_folder") == child.folder.name:
+        entry = replace(sweep.entry, tags={**sweep.entry.tags, "best_run_id": child.run_id})
+        _send(replace(sweep, entry=entry, run_id=None), tracking, None)
 
 
 def _send(outcome: Outcome, tracking: Tracking, parent_id: str | None) -> Outcome:

@@ -15,6 +15,8 @@ from modelspec.core.errors import ModelspecError
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
 PAUSES = (0.25, 0.5, 1, 2)  # seconds, before each further try of a request that found a server busy
+_BUSY_CODES = ("REQUEST_LIMIT_EXCEEDED", "RESOURCE_EXHAUSTED", "TEMPORARILY_UNAVAILABLE")
+_BUSY_WORDS = re.compile(r"(too many|error code) (429|503) |^(429 Client|503 Server) Error")
 
 OFFLINE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -126,7 +128,7 @@ def _patiently(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any
         try:
             return call(*arguments, **options)
         except Exception as error:
-            if not _is_busy(error):
+            if not (_is_busy(error) or _has_lost_status(error)):
                 raise
         time.sleep(pause)
     return call(*arguments, **options)
@@ -153,8 +155,15 @@ def _discreet_logging(uri: str) -> Iterator[None]:
 
 def _is_busy(error: BaseException) -> bool:
     """Whether the answer was 429 or 503, after which a request is safe to repeat."""
-    answer = r"too many (429|503) error responses|^(429 Client|503 Server) Error"
-    return any(re.search(answer, str(cause)) for cause in _causes(error))
+    return any(
+        getattr(cause, "error_code", None) in _BUSY_CODES or _BUSY_WORDS.search(str(cause))
+        for cause in _causes(error)
+    )
+
+
+def _has_lost_status(error: BaseException) -> bool:
+    """Of a gateway's answer in JSON of its own, MLflow keeps the body and drops the status."""
+    return "error_code" not in getattr(error, "json", ["error_code"])
 
 
 def _is_unreachable(error: BaseException) -> bool:

@@ -75,6 +75,15 @@ def mlflow_serving():
     return serving
 
 
+@pytest.fixture(scope="session")
+def server(mlflow_serving, template, tmp_path_factory):
+    """The folder and the address of a real MLflow server."""
+    home = tmp_path_factory.mktemp("server")
+    shutil.copy(template / "mlflow.db", home)
+    with mlflow_serving("server", "--backend-store-uri", Store(home).uri, cwd=home) as port:
+        yield home, f"127.0.0.1:{port}"
+
+
 def _wait_for(port, process):
     deadline = time.monotonic() + 90
     while process.poll() is None and time.monotonic() < deadline:

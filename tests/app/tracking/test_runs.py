@@ -50,7 +50,11 @@ def test_a_run_holds_all_of_its_entry(tracking, client, folder):
     assert [(point.step, point.value) for point in history] == [(1, 3.0), (5, 1.0)]
     assert (run.data.tags["solver"], run.data.tags["data_digest"]) == ("cvxpy", "ab" * 32)
     assert run.inputs.dataset_inputs[0].dataset.name == "cars.csv"
-    assert {a.path for a in client.list_artifacts(run.info.run_id)} == {"model.json", "report.txt"}
+    assert {a.path for a in client.list_artifacts(run.info.run_id)} == {
+        "model",
+        "model.json",
+        "report.txt",
+    }
     assert client.get_logged_model(run.outputs.model_outputs[0].model_id).status == "READY"
     assert list(Path.cwd().iterdir()) == [Path(tracking.dir)]
 
@@ -91,7 +95,7 @@ def test_a_failed_run_has_its_reason_and_no_model(tracking, client):
         tracking.model_path(run_id)
 
 
-@pytest.mark.parametrize("step", ["create_run", "log_batch", "log_model_artifacts"])
+@pytest.mark.parametrize("step", ["create_run", "log_batch", "log_model_artifact"])
 @pytest.mark.parametrize(
     ("cause", "raised", "status", "reason"),
     [
@@ -135,15 +139,63 @@ def test_a_signal_waits_for_the_transactions(tracking, client, folder, monkeypat
         assert signal.signal(number, previous) is signal.default_int_handler
 
     [run] = client.search_runs([client.get_experiment_by_name("modelspec").experiment_id])
-    assert run.info.status == "KILLED"
+    assert run.info.status == "FINISHED"
     assert tracking.model_path(run.info.run_id).is_file()
 
 
-def test_a_deleted_experiment_takes_runs_again(tracking, client):
-    client.delete_experiment(client.get_run(tracking.log(Entry("before"))).info.experiment_id)
+def test_a_deleted_experiment_gives_up_its_name_and_keeps_its_runs_deleted(
+    tracking, client, folder
+):
+    old = client.get_run(tracking.log(Entry("before", folder))).info
+    client.delete_experiment(old.experiment_id)
 
-    run = client.get_run(tracking.log(Entry("after")))
-    assert client.get_experiment(run.info.experiment_id).lifecycle_stage == "active"
+    new = client.get_run(tracking.log(Entry("after"))).info
+    assert client.get_experiment_by_name("modelspec").experiment_id == new.experiment_id
+    assert [run.info.run_name for run in client.search_runs([new.experiment_id])] == ["after"]
+    assert client.get_run(old.run_id).info.lifecycle_stage == "deleted"
+    assert client.get_experiment(old.experiment_id).lifecycle_stage == "deleted"
+    assert not client.search_logged_models([old.experiment_id, new.experiment_id])
+    assert tracking.log(Entry("before", folder, is_retried=True, run_id=old.run_id)) == old.run_id
+
+
+def test_only_a_run_whose_process_is_gone_is_closed(tracking, client):
+    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
+        pass
+    alive, dead, elsewhere = (tracking.log(Entry("run", status="RUNNING")) for _ in range(3))
+    client.set_tag(elsewhere, "modelspec.host", "another machine")
+    for run_id in (dead, elsewhere):
+        client.set_tag(run_id, "modelspec.pid", gone.pid)
+
+    tracking.log(Entry("next"))
+    statuses = [client.get_run(run_id).info.status for run_id in (alive, dead, elsewhere)]
+    assert statuses == ["RUNNING", "KILLED", "RUNNING"]
+
+
+def test_mlflows_variables_direct_a_run_unless_a_setting_does(
+    tracking, client, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "theirs")
+    elsewhere = Tracking(dir=str(tmp_path / "files"))
+    for place, name in ((elsewhere, "theirs"), (elsewhere.but(experiment="ours"), "ours")):
+        run = client.get_run(place.log(Entry("run")))
+        assert client.get_experiment(run.info.experiment_id).name == name
+    assert not (tmp_path / "files/mlflow.db").exists()
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "nowhere://ada:s3cret@host")
+    for uri in ("local", client.tracking_uri):
+        assert client.get_run(tracking.but(uri=uri).log(Entry("run")))
+    with pytest.raises(TrackingError, match=r"^MLFLOW_TRACKING_URI: cannot use") as caught:
+        tracking.log(Entry("run"))
+    assert "s3cret" not in str(caught.value)
+
+
+def test_the_models_of_a_store_share_one_wheel(tracking, folder):
+    for _ in range(2):
+        tracking.log(Entry("run", folder))
+    wheels = list(Path(tracking.dir).rglob("*.whl"))
+    assert len(wheels) == 5
+    assert len({wheel.stat().st_ino for wheel in wheels}) == 1
 
 
 def test_attached_files_are_artifacts(tracking, client, folder):

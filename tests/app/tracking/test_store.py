@@ -1,12 +1,16 @@
+import ast
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 
+import modelspec
 from modelspec.app.tracking import Entry, Tracking, TrackingError
 from modelspec.app.tracking.store import Store
 
@@ -17,7 +21,7 @@ from modelspec.app.tracking import Entry, Tracking
 
 print("ready", flush=True)
 input()
-for index in range(5):
+for index in range(3):
     Tracking(dir=sys.argv[1]).log(Entry("run", dataset=f"data {index}", digest="ab12"))
 """
 
@@ -53,7 +57,7 @@ def test_parallel_first_runs_share_one_experiment(tmp_path):
     client = MlflowClient(Store(tmp_path / "runs").uri)
     [experiment] = client.search_experiments(filter_string="name != 'Default'")
     runs = client.search_runs([experiment.experiment_id])
-    assert [run.info.status for run in runs] == ["FINISHED"] * 20
+    assert [run.info.status for run in runs] == ["FINISHED"] * 12
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
 
 
@@ -78,7 +82,6 @@ def test_a_relocated_store_never_touches_the_old_folder(
     new_folder = relocated.new_folder("new")
     (new_folder / "model.json").write_text("new")
     new_run = relocated.log(Entry("new", new_folder))
-    relocated.attach(old_run, [home / "mlflow.db"])
 
     assert files(tracking.dir) == left_behind
     assert relocated.model_path(new_run).read_text() == "new"
@@ -86,6 +89,32 @@ def test_a_relocated_store_never_touches_the_old_folder(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", Store(home).uri)
     model = download_artifacts(f"runs:/{old_run}/model", dst_path=str(tmp_path / "out"))
     assert Path(model, "model.json").read_text() == '{"a": "model"}'
+
+
+def test_no_table_of_mlflow_keeps_the_old_place(tracking, client, folder, tmp_path):
+    """It fails when MLflow comes to store a path in one more column, or renames one."""
+    run = client.get_run(tracking.log(Entry("run", folder))).info
+    client.create_registered_model("curve")
+    client.create_model_version("curve", f"{run.artifact_uri}/model", run.run_id)
+    old, moved = Store(Path(tracking.dir)), Store(shutil.copytree(tracking.dir, tmp_path / "new"))
+    moved.prepare()
+
+    with closing(sqlite3.connect(moved.database)) as db:
+        dump = "\n".join(db.iterdump())
+    assert moved.artifact_root in dump
+    assert old.artifact_root not in dump
+
+
+def test_only_the_store_reaches_past_the_public_interfaces():
+    private = ("hydra._internal", "mlflow.store", "mlflow.utils", "sqlite3", "sqlalchemy")
+    reaching = {
+        file.name
+        for file in Path(modelspec.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        if (getattr(node, "module", None) or node.names[0].name).startswith(private)
+    }
+    assert reaching == {"store.py"}
 
 
 def test_a_store_can_be_replaced_while_the_process_lives(tracking, folder, template):

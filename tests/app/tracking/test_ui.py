@@ -48,7 +48,9 @@ def test_the_ui_serves_a_moved_store_and_leaves_no_process(tracking, folder, tmp
 
     assert report == "a report"
     tags = {tag["key"]: tag["value"] for tag in json.loads(answer)["experiment"]["tags"]}
-    assert "params.`basis`" in json.loads(tags[f"mlflow.sharedViewState.{view}"])["selectedColumns"]
+    saved = json.loads(tags[f"mlflow.sharedViewState.{view}"])
+    assert "params.`basis`" in saved["selectedColumns"]
+    assert saved["orderByKey"] == "attributes.start_time"  # or sweeps would not hold their runs
     assert process.returncode == 0
     assert family
     assert not [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
