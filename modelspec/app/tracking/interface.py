@@ -10,6 +10,11 @@ from modelspec.model.fitted import FittedModel
 from modelspec.tables.reading import Reading
 
 _OUTPUT_TYPES = {"b": "boolean", "i": "long", "f": "double"}
+# A server reads a CSV request with pandas, which takes each of these for an empty cell.
+BLANK_IN_CSV = frozenset([
+    "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "None", "NULL", "null",
+    "NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
+])  # fmt: skip
 
 
 def interface_of(model: FittedModel) -> dict[str, Any]:
@@ -22,7 +27,7 @@ def interface_of(model: FittedModel) -> dict[str, Any]:
     needed = [*schema.inputs, *filter(None, [schema.exposure])]
     optional = filter(None, [schema.weights, schema.sigma])
     required = list(dict.fromkeys([*schema.columns, *columns_of(needed)]))
-    codes = [v.name for v in schema.inputs if any(map(_looks_like_a_number, v.levels or ()))]
+    codes = [v.name for v in schema.inputs if any(map(_is_easily_misread, v.levels or ()))]
     inputs = [
         {"name": name, "type": "string" if name in codes else "any", "required": name in required}
         for name in dict.fromkeys([*required, *columns_of(optional)])
@@ -30,9 +35,9 @@ def interface_of(model: FittedModel) -> dict[str, Any]:
     return {"inputs": inputs, "outputs": _outputs(model), "example": _example(model, needed)}
 
 
-def _looks_like_a_number(label: Any) -> bool:
+def _is_easily_misread(label: Any) -> bool:
     with suppress(ValueError):
-        return isinstance(label, str) and float(label) is not None
+        return isinstance(label, str) and (label in BLANK_IN_CSV or float(label) is not None)
     return False
 
 

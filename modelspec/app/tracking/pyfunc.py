@@ -16,7 +16,8 @@ from modelspec.api.model import Model, load
 from modelspec.app import release
 from modelspec.app.answers import Question, typed
 from modelspec.app.tracking.entry import MODEL_FILE
-from modelspec.core.errors import ModelspecError
+from modelspec.app.tracking.interface import BLANK_IN_CSV
+from modelspec.core.errors import DataError, ModelspecError
 from modelspec.explain.marks import as_text
 from modelspec.tables.frames import as_frame
 
@@ -45,6 +46,7 @@ class Served:
         model, table = self.model, _as_table(model_input)
         asked = {name: value for name, value in (params or {}).items() if value is not None}
         try:
+            _refuse_lost_labels(table, model)
             question = Params.resolve({**self.defaults, **asked}, "params")
             if question == Params():
                 return model.predict(table)
@@ -144,6 +146,21 @@ def _as_table(given: Any) -> Any:
     if isinstance(given, pd.DataFrame) and len(given) == 1 and all(map(is_list, given.iloc[0])):
         return pd.DataFrame(given.iloc[0].to_dict())
     return given
+
+
+def _refuse_lost_labels(table: Any, model: Model) -> None:
+    """From CSV, a label such as NA arrives as a NaN among objects. JSON's null does not."""
+    for variable in model.schema.inputs:
+        if lost := BLANK_IN_CSV.intersection(variable.levels or ()):
+            cells = table.get(variable.name) if hasattr(table, "get") else None
+            if cells is None or cells.dtype != object:
+                continue
+            if any(isinstance(cell, float) for cell in cells[cells.isna()]):
+                raise DataError(
+                    f'"{variable.name}" has a cell that is either empty or the label '
+                    f'"{min(lost)}": MLflow reads both alike from CSV. Send JSON, with null for '
+                    "an empty cell."
+                )
 
 
 def _load_pyfunc(path: str, model_config: Mapping[str, Any] | None = None) -> Served:

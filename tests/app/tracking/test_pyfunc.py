@@ -14,6 +14,7 @@ from mlflow.pyfunc.scoring_server import invocations
 import modelspec
 from modelspec.app.recording import entry_of
 from modelspec.app.tracking import Entry
+from modelspec.app.tracking.interface import BLANK_IN_CSV
 
 _random = np.random.default_rng(0)
 ROWS = pd.DataFrame({
@@ -151,6 +152,27 @@ def test_a_bad_request_is_told_why(log, model, change, params, message):
         ask(loaded(log(model)), {"dataframe_records": [row], "params": params})
     assert caught.value.get_http_status_code() == 400
     assert message in caught.value.message
+
+
+def test_a_label_that_csv_loses_is_refused_and_json_keeps_it(log):
+    assert pd.read_csv(StringIO("\n".join(BLANK_IN_CSV)), header=None)[0].isna().all()
+    table = pd.DataFrame({"region": pd.Categorical(["EU", "NA", "AS"] * 20), "x": ROWS.index})
+    model = modelspec.fit(table, Y, basis="linear")
+    served = loaded(log(model))
+    expected = [*model.predict(table[:2]), *model.predict(pd.DataFrame({"region": [None], "x": 2}))]
+    records = [{"region": region, "x": x} for x, region in enumerate(["EU", "NA", None])]
+    assert ask(served, {"dataframe_records": records}) == pytest.approx(expected)
+    assert ask(served, {"dataframe_records": records[2:]}) == pytest.approx(expected[2:])
+    assert ask(served, "region,x\nEU,0") == pytest.approx(expected[:1])
+    for rows in ("NA,1", "EU,0\nNA,1"):
+        with pytest.raises(MlflowException, match='either empty or the label "NA"'):
+            ask(served, f"region,x\n{rows}")
+
+
+def test_labels_that_look_like_truth_values_agree_in_csv(log):
+    table = pd.DataFrame({"answer": ["true", "false", "unsure"] * 20})
+    model = modelspec.fit(table, Y, basis="linear")
+    assert ask(loaded(log(model)), "answer\ntrue\nfalse") == pytest.approx(model.predict(table[:2]))
 
 
 def test_columns_of_text_alone_are_rows(log):
