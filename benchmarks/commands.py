@@ -8,6 +8,14 @@ from tempfile import TemporaryDirectory
 
 OURS = [sys.executable, "-m", "modelspec"]
 PLAIN = [sys.executable, str(Path(__file__).with_name("plain_script.py"))]
+UNTIL_A_JOB = """
+import os
+from modelspec.app import cli
+from modelspec.app.tasks.fit import Fit
+
+Fit.run = lambda *arguments: (print("started", flush=True), os._exit(0))
+cli.command()
+"""
 
 
 def clock(command, folder, repeats=1, status=0):
@@ -26,7 +34,25 @@ def clock(command, folder, repeats=1, status=0):
     return min(times)[::-1]
 
 
+def first_job():
+    """A sweep is stopped as its first job starts. One of a single job shows what imports cost."""
+    grids = {
+        "1 job": "seed=0",
+        "1,000 seeds": "seed=range(1000)",
+        "1,000 combinations": "basis=linear,additive,kernel,tensor loss=l1,l2,huber,linf,lp "
+        "penalty=auto,ridge seed=range(25)",
+    }
+    with TemporaryDirectory() as folder:
+        seconds = {
+            title: clock([sys.executable, "-c", UNTIL_A_JOB, "-m", *grid.split()], folder, 3)[0]
+            for title, grid in grids.items()
+        }
+    for title, own in seconds.items():
+        print(f"The first of {title} starts after {own:.2f} s, {own / seconds['1 job']:.2f}×")
+
+
 def run():
+    first_job()
     with TemporaryDirectory() as folder:
         for name, command in (("modelspec", OURS), ("plain script", PLAIN)):
             print(f"First run, with a new store: {name} {clock(command, folder)[1]:.1f} s")

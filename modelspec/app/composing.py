@@ -51,6 +51,7 @@ _UNUSED: dict[str, tuple[list[Any], str]] = {
     "sweep.dir": ([".", "multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}"], _NO_FOLDER),
     "sweep.subdir": ([".", "${hydra.job.num}"], _NO_FOLDER),
     "output_subdir": ([None, ".hydra"], _NO_FOLDER),
+    "job.chdir": ([None, False], _NO_FOLDER),
     "callbacks": ([{}], "Hydra's callbacks are not called."),
     "verbose": ([False], "modelspec writes no log."),
 }

@@ -105,6 +105,7 @@ def test_every_setting_has_a_docstring():
         ("task=export task.model=a task.output=b.c basis/family=rbf", "basis/family: task=export"),
         ("task=predict task.model=a data.path=b data.missing=drop", "data.missing: task=predict"),
         ("hydra.run.dir=out", "hydra.run.dir: Hydra's output folders are not used."),
+        ("hydra.job.chdir=true", "hydra.job.chdir: Hydra's output folders are not used."),
         ("-m hydra.sweep.dir=out seed=1,2", "Set tracking.dir."),
         ("+hydra.callbacks.a._target_=b", "callbacks are not called"),
         ("hydra/job_logging=default", "it would change nothing"),

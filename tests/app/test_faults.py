@@ -64,7 +64,7 @@ def test_runs_share_one_store_that_can_move(real_console, line):
     import pandas as pd
 
     odd = f"data.missing_marks=[{'x' * 7000}]"
-    first, _ = real_console.records("-m", *line, "loss=l2,l1", "hydra.job.chdir=true", odd)
+    first, _ = real_console.records("-m", *line, "loss=l2,l1", odd)
     model = modelspec.load(first["model"])
     from_python = modelspec.log(model)
     assert sorted(path.name for path in Path().iterdir()) == ["line.csv", "runs"]

@@ -1,4 +1,4 @@
-"""Sweeper plugins. Optuna's needs an environment of its own, where `.ci/run` tries it."""
+"""Sweeper plugins. Optuna's needs an environment of its own, where `.ci/run optuna` tries it."""
 
 import sys
 from pathlib import Path
