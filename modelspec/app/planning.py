@@ -36,7 +36,7 @@ class Planned:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Agenda:
     jobs: list[Planned]
     title: str
     fixed: Collection[str]
@@ -67,12 +67,14 @@ class Plan:
         return replace(planned, job=planned.job.but(tracking=tracking))
 
 
-def plan(composer: Composer) -> Plan:
+def plan(composer: Composer) -> Agenda:
     """Raises one `ConfigError` that names every mistake."""
     composed, given = composer.jobs(), composer.given
     first = settings_of(composed[0].overrides)
     fixed = [key for key in first if key not in composer.axes]
-    draft = Plan([], "", fixed, _unmarked(composed, composer.axes), _optional(composed), Path.cwd())
+    draft = Agenda(
+        [], "", fixed, _unmarked(composed, composer.axes), _optional(composed), Path.cwd()
+    )
     jobs: dict[str, Planned] = {}
     mistakes: dict[str, None] = {}
     for one in composed:

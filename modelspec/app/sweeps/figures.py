@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.app import held_out
-from modelspec.app.sweeps.ranking import Row
+from modelspec.app.sweeps.ranking import Standing
 from modelspec.app.tracking.entry import HELD_OUT_FILE, MODEL_FILE
 from modelspec.model.file import read_model
 from modelspec.model.fitted import FittedModel
@@ -25,7 +25,7 @@ _STYLES: list[dict[str, Any]] = [
 ]
 
 
-def figures_of(rows: Sequence[Row]) -> Iterator[tuple[str, Sheet]]:
+def figures_of(rows: Sequence[Standing]) -> Iterator[tuple[str, Sheet]]:
     """With their headings. Where there is no room for all the rows, the first are drawn."""
     for key in dict.fromkeys(key for row in rows for key in row.swept):
         own = [row for row in rows if _number(row.swept.get(key)) is not None]
@@ -45,7 +45,7 @@ def _number(text: str | None) -> float | None:
         return None
 
 
-def _errors(rows: Sequence[Row]) -> list[str]:
+def _errors(rows: Sequence[Standing]) -> list[str]:
     """The ranking's metric with its twin on the training rows, or the nearest pair that has one."""
     metric = rows[0].metric
     measures = [metric.partition("_")[2], "rmse", "error"]
@@ -54,9 +54,9 @@ def _errors(rows: Sequence[Row]) -> list[str]:
     return next(known, [])
 
 
-def _along(key: str, metrics: list[str], rows: Sequence[Row], axes: Axes) -> None:
+def _along(key: str, metrics: list[str], rows: Sequence[Standing], axes: Axes) -> None:
     """A line for each setting of the rest. A search that never repeats one gets points."""
-    lines: dict[str, list[Row]] = defaultdict(list)
+    lines: dict[str, list[Standing]] = defaultdict(list)
     for row in rows:
         rest = (f"{k.rpartition('.')[2]}={v}" for k, v in row.swept.items() if k != key)
         lines[" ".join(rest)].append(row)
@@ -88,9 +88,9 @@ def _scale(axes: Axes) -> None:
         axes.locator_params("x", integer=True)
 
 
-def _fits(rows: Sequence[Row]) -> list[tuple[Row, FittedModel]]:
+def _fits(rows: Sequence[Standing]) -> list[tuple[Standing, FittedModel]]:
     """The first models, as far as they are functions of the same single input and target."""
-    fits: list[tuple[Row, FittedModel]] = []
+    fits: list[tuple[Standing, FittedModel]] = []
     for row in rows[:MOST_LINES]:
         outcome = row.runs[0].outcome
         is_single = len((outcome.record or {}).get("inputs", ())) == 1
@@ -114,7 +114,7 @@ def _curve(model: FittedModel, grid: np.ndarray) -> tuple[str, np.ndarray]:
     return name, target.decode(predictor.point(grid[:, None]))
 
 
-def _overlay(fits: list[tuple[Row, FittedModel]], axes: Axes) -> None:
+def _overlay(fits: list[tuple[Standing, FittedModel]], axes: Axes) -> None:
     row, first = fits[0]
     (variable,), folder = first.schema.inputs, row.runs[0].outcome.folder
     assert folder

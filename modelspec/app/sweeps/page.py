@@ -11,7 +11,7 @@ import numpy as np
 
 from modelspec.app.pages import PAGE_FILE, inlined, write_page
 from modelspec.app.running import try_drawing
-from modelspec.app.sweeps.ranking import Ranking, Row, Run
+from modelspec.app.sweeps.ranking import Ranking, Run, Standing
 from modelspec.app.sweeps.summary import NO_WINNER, Summary
 
 MOST_DRAWN = 4  # rankings: each picture takes a tenth of a second, and as much of a megabyte
@@ -19,27 +19,27 @@ MOST_COLUMNS = 12
 
 
 @dataclass(frozen=True)
-class GridCell:
-    row: Row
+class CrosstabCell:
+    row: Standing
     shade: float
 
 
 @dataclass(frozen=True)
-class Grid:
+class Crosstab:
     """The metric by two swept keys. A cell is the best over the `others`."""
 
     down: str
     across: str
     others: list[str]
     columns: list[str]
-    rows: dict[str, list[GridCell | None]]
+    rows: dict[str, list[CrosstabCell | None]]
 
 
 @dataclass(frozen=True)
 class Section:
     ranking: Ranking
     bars: list[str]
-    grid: Grid | None
+    grid: Crosstab | None
     pictures: dict[str, str] = field(default_factory=dict)
 
 
@@ -81,7 +81,7 @@ def _link(target: Path | None, folder: Path) -> str | None:
     return quote(Path(os.path.relpath(target, folder), PAGE_FILE).as_posix()) if target else None
 
 
-def _bars(rows: Sequence[Row]) -> list[str]:
+def _bars(rows: Sequence[Standing]) -> list[str]:
     """Where each difference and its interval stand, as the stylesheet wants them."""
     gaps = [row.difference for row in rows]
     at, margins = np.abs([(gap.value, gap.margin or 0) if gap else (0, 0) for gap in gaps]).T
@@ -95,7 +95,7 @@ def _bars(rows: Sequence[Row]) -> list[str]:
     return [";".join(f"--{n}:{p:.1%}" for n, p in zip(names, own, strict=True)) for own in places]
 
 
-def _grid(rows: Sequence[Row]) -> Grid | None:
+def _grid(rows: Sequence[Standing]) -> Crosstab | None:
     """Of the two keys with the fewest values. `rows` has the best first."""
     values: dict[str, dict[str, None]] = {}
     for row in sorted(rows, key=lambda row: row.runs[0].number):
@@ -108,13 +108,13 @@ def _grid(rows: Sequence[Row]) -> Grid | None:
     across, down = sorted(keys, key=lambda key: (len(values[key]), -keys.index(key)))[:2]
     if len(values[across]) > MOST_COLUMNS or len(values[down]) == len(rows):
         return None  # a search, whose values seldom repeat
-    cells: dict[tuple[str, str], Row] = {}
+    cells: dict[tuple[str, str], Standing] = {}
     for row in rows:
         cells.setdefault((row.swept[down], row.swept[across]), row)
     shaded = {
-        place: GridCell(row, round(1 - rank / len(cells), 2))
+        place: CrosstabCell(row, round(1 - rank / len(cells), 2))
         for rank, (place, row) in enumerate(cells.items())
     }
     others = [key for key, own in values.items() if len(own) > 1 and key not in (down, across)]
     table = {a: [shaded.get((a, b)) for b in values[across]] for a in values[down]}
-    return Grid(down, across, others, list(values[across]), table)
+    return Crosstab(down, across, others, list(values[across]), table)

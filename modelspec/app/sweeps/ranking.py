@@ -61,7 +61,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Row:
+class Standing:
     """One setting, with a run for each seed. The first stands for it, and not the luckiest."""
 
     runs: list[Run]
@@ -96,7 +96,7 @@ class Row:
 class Ranking:
     """Rows that took the same test, the best first. Or else the rest, in no order."""
 
-    rows: list[Row]
+    rows: list[Standing]
     heading: str
     remarks: list[str]
     is_ranked: bool = True
@@ -106,7 +106,7 @@ class Ranking:
         return self.is_ranked and len(self.rows) > 1
 
     @property
-    def tied(self) -> list[Row]:
+    def tied(self) -> list[Standing]:
         return [row for row in self.rows if row.is_tied]
 
     @property
@@ -134,13 +134,13 @@ def rank(runs: Sequence[Run], metric: str) -> list[Ranking]:
     unscored = []
     for run in runs:
         if run.outcome.metrics.get(metric) is None:
-            unscored.append(Row([run], metric))
+            unscored.append(Standing([run], metric))
         else:
             settings[json.dumps(run.planned.setting)][run.test(metric)] = run
     groups = list(_groups(list(settings.values())))
     rankings, alone = [], []
     for tests, members in groups:
-        rows = [Row([member[test] for test in tests], metric) for member in members]
+        rows = [Standing([member[test] for test in tests], metric) for member in members]
         if len(rows) == 1 < len(groups):
             alone += rows
             continue
@@ -154,7 +154,7 @@ def rank(runs: Sequence[Run], metric: str) -> list[Ranking]:
     return rankings
 
 
-def winner_of(rankings: Sequence[Ranking]) -> Row | None:
+def winner_of(rankings: Sequence[Ranking]) -> Standing | None:
     """The best of all, if all took the same test."""
     scored = [ranking for ranking in rankings if ranking.rows[0].value is not None]
     return scored[0].rows[0] if len(scored) == 1 and scored[0].is_ranked else None
@@ -183,7 +183,7 @@ def _groups(settings: list[dict[Test, Run]]) -> Iterator[tuple[list[Test], list[
             yield list(tests), [settings[k] for k in sorted(members)]
 
 
-def _ordered(rows: list[Row], metric: str) -> list[Row]:
+def _ordered(rows: list[Standing], metric: str) -> list[Standing]:
     sign = -1 if metric in HIGHER_IS_BETTER else 1
     best, *others = sorted(rows, key=lambda row: sign * (row.value or 0))
     scores = [run.score(metric) for run in best.runs]
@@ -191,13 +191,13 @@ def _ordered(rows: list[Row], metric: str) -> list[Row]:
     return [best, *(replace(row, difference=gap) for row, gap in zip(others, gaps, strict=True))]
 
 
-def _heading(rows: list[Row]) -> str:
+def _heading(rows: list[Standing]) -> str:
     """The swept values that all these rows share."""
     shared = (pair for pair in rows[0].swept.items() if all(pair in r.swept.items() for r in rows))
     return " ".join(f"{key}={value}" for key, value in shared) or "Ranking"
 
 
-def _remarks(rows: list[Row], unused: int) -> list[str]:
+def _remarks(rows: list[Standing], unused: int) -> list[str]:
     first, remarks = rows[0].runs[0].outcome, []
     test = held_out.scored_on(rows[0].metric, first.digests)
     if test == "truth":

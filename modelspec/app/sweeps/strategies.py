@@ -8,7 +8,7 @@ from typing import Any
 
 from modelspec.app.composing import Composer, job_number, job_under_way
 from modelspec.app.outcomes import Outcome
-from modelspec.app.planning import Plan, Planned
+from modelspec.app.planning import Agenda, Planned
 from modelspec.app.running import reused
 from modelspec.app.sweeps.launching import launch, mailbox_for
 from modelspec.app.sweeps.ranking import ANY_LOSS
@@ -23,7 +23,7 @@ class TrialError(ModelspecError):
     """Tells a sweeper that a job has no value. The sweep itself lists the reason."""
 
 
-def run_sweep(composer: Composer, plan: Plan, command: str) -> int:
+def run_sweep(composer: Composer, plan: Agenda, command: str) -> int:
     """The exit status. A job that fails does not stop the others."""
     if composer.has_sweeper:
         _check_search(composer, plan)
@@ -32,7 +32,7 @@ def run_sweep(composer: Composer, plan: Plan, command: str) -> int:
     return sweep.conduct(partial(work, composer, plan, sweep))
 
 
-def _combine(composer: Composer, plan: Plan, sweep: Sweep) -> None:
+def _combine(composer: Composer, plan: Agenda, sweep: Sweep) -> None:
     jobs = dict(enumerate(plan.jobs))
     if not composer.has_launcher:
         for number in progress(jobs, "Runs"):
@@ -49,7 +49,7 @@ def _combine(composer: Composer, plan: Plan, sweep: Sweep) -> None:
 class Objective:
     """A sweeper's task function: it runs one job, and returns the metric that ranks it."""
 
-    plan: Plan
+    plan: Agenda
     tracking: Tracking
     metric: str | None
     run: Callable[[int, Planned], Outcome]
@@ -64,7 +64,7 @@ class Objective:
         return value
 
 
-def _search(composer: Composer, plan: Plan, sweep: Sweep) -> None:
+def _search(composer: Composer, plan: Agenda, sweep: Sweep) -> None:
     # The metric must be fixed before the first job, so it cannot wait to see the losses.
     keys: Sequence[str] = [*composer.axes, *composer.sweeper.get("parametrization", ())]
     share_a_loss = not any(key.startswith(("loss", "experiment")) for key in keys)
@@ -84,7 +84,7 @@ def _search(composer: Composer, plan: Plan, sweep: Sweep) -> None:
             raise ModelspecError(f"hydra/sweeper: it failed with {error!r}.") from error
 
 
-def _check_search(composer: Composer, plan: Plan) -> None:
+def _check_search(composer: Composer, plan: Agenda) -> None:
     job, direction = plan.jobs[0].job, composer.sweeper.get("direction")
     if not job.task.takes("rank_by"):
         raise ConfigError(f"hydra/sweeper: task={job.task.kind} has no metric to search on.")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from modelspec.app.layout import columns, counted, number, short_path
-from modelspec.app.sweeps.ranking import Ranking, Row, Run, rank, winner_of
+from modelspec.app.sweeps.ranking import Ranking, Run, Standing, rank, winner_of
 
 SHOWN = ("generalization_error", "test_auc", "test_rmse", "test_mae", "test_max")
 MOST_NAMED = 5
@@ -25,7 +25,7 @@ class Summary:
         return rank(self.runs, self.metric)
 
     @property
-    def winner(self) -> Row | None:
+    def winner(self) -> Standing | None:
         return winner_of(self.rankings)
 
     @cached_property
@@ -81,7 +81,7 @@ def _verdict(ranking: Ranking) -> list[str]:
     return lines
 
 
-def _as_dict(row: Row) -> dict[str, Any]:
+def _as_dict(row: Standing) -> dict[str, Any]:
     return {
         "name": row.name,
         "settings": row.swept,

@@ -12,7 +12,7 @@ from pathlib import Path
 from modelspec.app.layout import counted, say, short_path
 from modelspec.app.outcomes import Outcome
 from modelspec.app.pages import PAGE_FILE, write_run_page
-from modelspec.app.planning import Plan, Planned
+from modelspec.app.planning import Agenda, Planned
 from modelspec.app.running import (
     FAILURE,
     Occasion,
@@ -36,7 +36,7 @@ _STOPS: dict[Status, str] = {"KILLED": "Interrupted.", "FAILED": "It stopped on 
 class Sweep:
     """Takes each job's outcome, wherever the job ran. Only this process talks to MLflow."""
 
-    def __init__(self, plan: Plan, axes: dict[str, str], command: str) -> None:
+    def __init__(self, plan: Agenda, axes: dict[str, str], command: str) -> None:
         logged = [planned.job for planned in plan.jobs if planned.job.task.is_logged]
         self.job = logged[0] if logged else plan.jobs[0].job
         self.parent = Parent.open(logged, plan.title, axes, command) if logged else None
