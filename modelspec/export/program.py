@@ -116,7 +116,9 @@ def translate(model: FittedModel, name: str) -> Program:
                 "harmonics, splines and categories: try basis=additive or basis=tensor."
             )
         so_far = writer.accumulated(total, so_far, graph)
-    writer.term = f"from {predictor.response.scale(schema.target)} to {schema.target.decoded_name}"
+    writer.term = (
+        f"from {predictor.response.scale(schema.subject)} to {schema.subject.decoded_name}"
+    )
     so_far = total if so_far == total else writer.assign(total, 0.0)
     for step in decoding:
         writer.assign(total, substituted(step, {"y": total}))

@@ -43,7 +43,7 @@ def export(model: FittedModel, path: Path, precision: str) -> Exported:
         # Python reads an encoding from the first two lines, so they hold nothing of the user's.
         "Written by modelspec.",
         "",
-        f"{language.signature} returns {model.schema.target.decoded_name}.",
+        f"{language.signature} returns {model.schema.subject.decoded_name}.",
         f"Model: {model.account.title}.",
         *("", "Valid range:", *(f"  {line}" for line in ranges)),
         *("", "Error:", *(f"  {line}" for line in errors)),
