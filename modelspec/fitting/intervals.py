@@ -154,19 +154,19 @@ def _calibrated(
         _order_statistics(ratios[part], [w[part] for w in weightings], kept, believed)
         for part in [np.arange(len(rows)), *parts]
     )
-    table = pooled + _distinctness(ratios, parts) * (np.array(own) - pooled)
+    table = np.sort(pooled + _distinctness(ratios, parts, pooled) * (np.array(own) - pooled))
     return noise.but(bands=np.array([np.median(centre[part]) for part in parts]), ratios=table)
 
 
-def _distinctness(ratios: Floats, parts: list[Integers]) -> float:
-    """The share of the bands' differences that is beyond chance, by Anderson and Darling's sum."""
-    ordered, total = np.sort(ratios), 0.0
-    marks = np.quantile(ordered, np.linspace(0.01, 0.99, 50))
-    shares = ordered.searchsorted(marks) / len(ordered)
-    for part in parts:
-        misses = np.sort(ratios[part]).searchsorted(marks) / len(part) - shares
-        total += len(part) * float(np.mean(misses**2 / (shares * (1 - shares) + 1e-300)))
-    return max(1 - EVIDENCE * (len(parts) - 1) / (total + 1e-300), 0)
+def _distinctness(ratios: Floats, parts: list[Integers], marks: Floats) -> Floats:
+    """At each mark, the share of the bands' differences that is beyond chance, by χ²."""
+    sizes = np.array([len(part) for part in parts])
+    below = np.array([np.sort(ratios[part]).searchsorted(marks) / len(part) for part in parts])
+    shares = np.average(below, axis=0, weights=sizes)
+    chance = (len(parts) - 1) * shares * (1 - shares)
+    return np.asarray(
+        np.maximum(1 - EVIDENCE * chance / (sizes @ (below - shares) ** 2 + 1e-300), 0)
+    )
 
 
 def _order_statistics(
