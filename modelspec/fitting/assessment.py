@@ -56,7 +56,11 @@ def assess(
     if plan:
         rows, response = Rows.join([one.rows for one in tested]), final.response
         scores = np.concatenate([one.scores for one in tested])
-        predicted = response.point(response.means(scores))
+        # Under loss=auto a split may have a link of its own, so the scores cannot give these.
+        observed, predicted = (
+            np.concatenate([one.measures[name] for one in tested])
+            for name in ("observed", "predicted")
+        )
         # A classifier's pictures draw no single rows, and a rare class needs them all.
         shown = slice(None, None, 1 if target.levels else 1 + len(rows) // PICTURED_ROWS)
         ranking = {
@@ -67,8 +71,8 @@ def assess(
         assessment = assessment.but(
             metrics=metrics | defined(ranking),
             worst=_worst(tested, (plan.splits[0].train is None and dataset.test) or dataset),
-            observed=(target.decode(rows.y) * rows.sizes)[shown],
-            predicted=np.nan_to_num(target.decode(predicted) * rows.sizes)[shown],
+            observed=observed[shown],
+            predicted=np.nan_to_num(predicted)[shown],
             scores=scores[shown],
             x=rows.x[shown, : 0 if target.levels else None],
             w=rows.w[shown],
@@ -96,6 +100,11 @@ def _test(
                 posterior = posterior_of(estimate, train.sample, schema.sigma is not None)
                 uncertainty = Uncertainty(schema, predictor, posterior)
             held_out = HeldOut.of(rows, uncertainty, train)
+            if (uncertainty.posterior.variance == "1") != (
+                final.uncertainty.posterior.variance == "1"
+            ):
+                # The calibration will correct the final model's noise, so it must start from that.
+                held_out = held_out.but(noise=HeldOut.of(rows, final.uncertainty, train).noise)
         errors = tally(predictor, settled.loss, schema, split.test)
         scores, loss = predictor.scores(rows.x), settled.loss.simplest()
         measures = row_measures(predictor.response, loss, schema, rows, scores)

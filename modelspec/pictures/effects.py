@@ -14,6 +14,7 @@ from modelspec.pictures.sheet import DATA, Axes, Panel, colour, entry, short
 
 MOST_PANELS = 30
 OWN_SCALES = 3
+FAINT = 1e-3  # of the largest effect: a scale of its own would magnify what tuning has erased
 RUG_ROWS = 300
 STRAY_SHARE = 0.001
 LARGEST_CHANGE = 200.0  # of a logarithm: matplotlib's margins around more would overflow
@@ -27,7 +28,8 @@ def effect_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
     panels: list[Panel] = []
     rug = rows.some(RUG_ROWS, 0) if rows else None
     for name, effect in shown.items():
-        limits = _limits(list(shown.values()) if len(shown) > OWN_SCALES else [effect])
+        is_faint = np.ptp(effect.change) < FAINT * np.ptp(effects[largest[0]].change)
+        limits = _limits(list(shown.values()) if len(shown) > OWN_SCALES or is_faint else [effect])
         heading = "" if panels else _heading(model, effect, len(effects))
         panels.append(partial(_effect, model, rug, limits, name, effect, heading))
     return panels
@@ -53,7 +55,8 @@ def _without_strays(model: FittedModel, name: str, rows: Rows | None) -> Effect:
 
 def _heading(model: FittedModel, effect: Effect, count: int) -> str:
     heading = f"Largest {MOST_PANELS} of {count} effects" if count > MOST_PANELS else "Effects"
-    return heading if effect.lower is None else f"{heading}, with 95% bands"
+    has_bands = effect.lower is not None and effect.lower.ndim == 1
+    return f"{heading}, with 95% bands" if has_bands else heading
 
 
 def _limits(effects: list[Effect]) -> tuple[float, float]:

@@ -7,6 +7,8 @@ from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance
 
 import modelspec
+from modelspec.fitting import assessment
+from modelspec.objective.losses import Poisson
 
 LINKED = ["poisson", "negative_binomial", "gamma", "tweedie"]
 GRID = np.linspace(-1, 4, 200)
@@ -160,3 +162,19 @@ def test_a_transformed_target_is_judged_in_its_own_units():
     assert "predicts the median of cost" in model.notes[0]
     assert model.metrics["test_total_ratio"] == pytest.approx(np.exp(-0.5), abs=0.05)
     assert model.metrics["constant_rmse"] == pytest.approx(cost.std(), rel=0.002)
+
+
+def test_held_out_rows_are_read_by_their_own_splits_link(monkeypatch):
+    """Every split takes the link here, and the final fit does not."""
+    select = assessment.select
+    monkeypatch.setattr(
+        assessment, "select", lambda spec, *rest: select(spec.but(loss=Poisson()), *rest)
+    )
+    random = np.random.default_rng(0)
+    x = random.random(3_000)
+    y = 5 + 60 * x + random.normal(size=3_000)
+    model = modelspec.fit(x, y, loss="l2")
+    held_out = model.assessed.assessment
+    assert np.abs(held_out.observed - held_out.predicted).mean() < 1
+    found = np.ptp(model.predict_interval([0.05, 0.95]), axis=0)
+    assert found == pytest.approx([3.29, 3.29], rel=0.15)
