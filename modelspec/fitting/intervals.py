@@ -27,6 +27,7 @@ from modelspec.model.noise import Drift, Noise
 from modelspec.model.predictor import Predictor
 from modelspec.model.uncertainty import Uncertainty
 from modelspec.objective.losses import L2
+from modelspec.tuning.criteria import FEWEST_PERIODS
 from modelspec.tuning.validation import leave_one_out_residuals
 
 TEXTBOOK_ROWS = 100  # up to here the 5% tails hold five rows each, and say less than Student's t
@@ -136,14 +137,17 @@ def _calibrated(
     # One fold's exact fit must not make its rounding errors look huge.
     deviations = np.sqrt(variances + 1e-6 * np.median(variances) + 1e-300)
     ratios = residuals / deviations
-    if len(rows) >= ROWS_FOR_LOCAL_NOISE and ratios.any():
+    # A row that several forecasts reach tells of its noise once, by the latest of them.
+    once = np.sort(len(rows) - 1 - np.unique(rows.index[::-1], return_index=True)[1])
+    if len(once) >= ROWS_FOR_LOCAL_NOISE and ratios[once].any():
         low, high = noise.low.copy(), noise.high.copy()
         low[-1], high[-1] = np.log([deviations.min(), deviations.max()])
         noise = noise.but(low=low, high=high)
-        size, left_out = _local_size(
-            schema, rows.but(x=noise.features(rows.x, centre, deviations)), np.abs(ratios), seed
-        )
-        noise, ratios = noise.but(size=size), ratios / left_out
+        seen = rows.but(x=noise.features(rows.x, centre, deviations))
+        size, left_out = _local_size(schema, seen[once], np.abs(ratios[once]), seed)
+        sizes = np.exp(size.point(seen.x))
+        sizes[once] = left_out
+        noise, ratios = noise.but(size=size), ratios / sizes
     count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND)) if noise.drift is None else 1
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)
@@ -155,7 +159,16 @@ def _calibrated(
         for part in [np.arange(len(rows)), *parts]
     )
     table = np.sort(pooled + _distinctness(ratios, parts, pooled) * (np.array(own) - pooled))
+    table = table * _allowance(kept) if noise.drift else table
     return noise.but(bands=np.array([np.median(centre[part]) for part in parts]), ratios=table)
+
+
+def _allowance(count: int) -> Floats:
+    """Student's quantiles over the Gaussian's: forecasts err together, and so count as a few."""
+    from scipy.special import ndtri, stdtrit
+
+    shares = np.abs(np.arange(1, count + 1) / (count + 1) - 0.5).clip(min=1e-3) + 0.5
+    return np.asarray(stdtrit(FEWEST_PERIODS, shares) / ndtri(shares))
 
 
 def _distinctness(ratios: Floats, parts: list[Integers], marks: Floats) -> Floats:
