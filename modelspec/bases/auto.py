@@ -24,17 +24,16 @@ class Auto(Declaration, Choice, kind="auto"):
 
     def options(self, training: Training) -> list[Basis]:
         options: list[Basis] = [Linear(inputs=self.inputs), Additive(inputs=self.inputs)]
-        return options + [kernel for kernel, power in self._kernels(training) if power == 1]
+        return options + [Kernel(inputs=self.inputs)] * (KERNELS * self.budget >= 1)
 
     def rescaled(self, training: Training) -> list[tuple[Any, float]]:
-        kernels = [(kernel, power) for kernel, power in self._kernels(training) if power != 1]
-        return [(Additive(inputs=self.inputs), 0), *kernels]
-
-    def _kernels(self, training: Training) -> list[tuple[Kernel, float]]:
-        """With their targets' powers, the most useful first."""
+        """The most useful kernels come first."""
         usual = Kernel(inputs=self.inputs)
-        warped, product = usual.but(warp=True), usual.but(warp=True, function="product")
-        kernels = [(usual, 1.0), (warped, 0.25), (product, 1.0), (warped, 0.5), (product, 0.25)]
-        return (kernels if training.axes[1:] else [(usual, 1.0), (usual, 0.25)])[
-            : int(KERNELS * self.budget)
+        warped, kernels = usual.but(warp=True), [(usual, 0.25)]
+        if training.axes[1:]:
+            unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
+            kernels = [(warped, 0.5), (unmixed, 0.25), (smooth, 0.25), (warped, 0.25)]
+        return [
+            (Additive(inputs=self.inputs), 0),
+            *kernels[: max(int(KERNELS * self.budget) - 1, 0)],
         ]

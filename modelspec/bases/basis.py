@@ -227,5 +227,5 @@ class Choice(ABC):
         """The settings to try in its place, the simplest first."""
 
     def rescaled(self, training: Training) -> list[tuple[Any, float]]:
-        """Those to try on a power of a target that is never negative. At 0 that is a log link."""
+        """Further ones, each for a power of a target that is never negative. 0 is a log link."""
         return []

@@ -6,15 +6,15 @@ from modelspec.bases.basis import Learned
 from modelspec.core.arrays import Floats
 from modelspec.fitting.learning import Estimate
 from modelspec.fitting.specification import Specification
-from modelspec.fitting.trials import Referee, Score, Trial
+from modelspec.fitting.trials import Referee, Trial
 from modelspec.model.predictor import Predictor
 from modelspec.terms.expansion import Expansion
 
-PULL = 0.02  # toward equal shares, as a part of the error: near twins are then averaged
+PULL = 0.1  # toward equal shares, as a part of the error: near twins are then averaged
 SMALLEST_SHARE = 0.05  # a smaller one changes the error by less than it costs in time
 
 
-def best_shares(referee: Referee, trials: list[Trial]) -> tuple[Floats, Score]:
+def best_shares(referee: Referee, trials: list[Trial]) -> Floats:
     """The trials must all have finite errors."""
     from scipy.optimize import minimize
 
@@ -35,7 +35,7 @@ def best_shares(referee: Referee, trials: list[Trial]) -> tuple[Floats, Score]:
         shares, dropped = shares * is_in / (shares @ is_in), shares @ ~is_in
         if dropped < 1e-3:
             break
-    return shares, referee.score(scores @ shares, float(optimisms @ shares))
+    return np.asarray(shares)
 
 
 def blend_of(

@@ -27,15 +27,17 @@ def candidates_of(spec: Specification, schema: Schema, examples: Examples) -> li
         return [Candidate(spec), *[Candidate(spec.but(loss=Poisson()))] * may_link]
     training = training_of(spec, schema, examples)[0]
     found = [Candidate(one) for one in completions(spec, training)]
-    if not (may_rescale and isinstance(basis, Choice)):
+    if not (isinstance(basis, Choice) and basis.blends):
         return found + [Candidate(one.spec.but(loss=Poisson())) for one in found if may_link]
+    may_raise = may_rescale and not (spec.constraints or schema.exposure)
     for place, (option, power) in enumerate(basis.rescaled(training.on(basis.selection)), 1):
+        bases = [one.spec.basis for one in found]
         if power == 0 and may_link:
-            after = 1 + [one.spec.basis for one in found].index(option)
-            found.insert(after, Candidate(spec.but(basis=option, loss=Poisson())))
-        elif power and not (spec.constraints or schema.exposure):
+            found.insert(bases.index(option) + 1, Candidate(spec.but(basis=option, loss=Poisson())))
+        elif power and (may_raise or option not in bases):
             # With seeds of their own, their tunings err apart, which a blend averages out.
-            found.append(Candidate(spec.but(basis=option, seed=spec.seed + place), power))
+            own = spec.but(basis=option, seed=spec.seed + place)
+            found.append(Candidate(own, power if may_raise else 1.0))
     return found
 
 

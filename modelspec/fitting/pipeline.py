@@ -97,7 +97,10 @@ def _account(estimate: Estimate, dataset: Dataset) -> Account:
         "residual_sd": np.nan if dispersion is None else dispersion**0.5,
     })  # fmt: skip
     penalty = spec.penalty.kind if estimate.strengths or is_blend else "none"
-    basis = f"blend of {len(estimate.members)}" if is_blend else spec.basis.title
+    basis = spec.basis.title
+    if is_blend:
+        labels = [term.label for term in estimate.expansion.terms]
+        basis = f"blend of {len(labels)}" if labels[1:] else labels[0]
     loss = spec.loss.simplest() if spec.loss.is_open else spec.loss
     return Account(
         title=f"{basis}, loss {loss.title}, penalty {penalty}",

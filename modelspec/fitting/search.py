@@ -85,7 +85,7 @@ class Race(Search):
         trials = _tried(referee, candidates)
         referee = referee.among(trials)
         scores = [referee.score(trial.held_out, trial.optimism) for trial in trials]
-        shares, score = self._shares(referee, trials, scores)
+        shares = self._shares(referee, trials, scores)
 
         def final(trial: Trial) -> Estimate:
             return (
@@ -107,6 +107,7 @@ class Race(Search):
         ]
         if len(shared) > 1:
             freedom = float(shares @ [trial.freedom for trial in trials])
+            score = referee.shared(trials, shares)
             ranking.append(referee.entry(f"blend of {len(shared)}", score, freedom, True))
         ranking = _sorted(ranking) + _sorted(dropped)
         return replace(estimate, ranking=ranking if open_choices(spec.basis) else [])
@@ -124,20 +125,21 @@ class Race(Search):
         staying = [c for c in candidates if all(c is not trial.candidate for trial, _ in out)]
         return staying, [referee.entry(t.member.label, s, t.freedom, False) for t, s in out]
 
-    def _shares(
-        self, referee: Referee, trials: list[Trial], scores: list[Score]
-    ) -> tuple[Floats, Score]:
+    def _shares(self, referee: Referee, trials: list[Trial], scores: list[Score]) -> Floats:
         alone, rows = np.eye(len(trials)), referee.examples.sample
-        options = list(zip(alone, scores, strict=True))
-        is_finite = np.isfinite([score.error for score in scores])
-        if self.spec.basis.blends and is_finite.sum() > 1:
-            shares, score = best_shares(referee, list(compress(trials, is_finite)))
-            options.append((shares @ alone[is_finite], score))
-        best = min((score for _, score in options), key=_error)
-        tied = [(shares, score) for shares, score in options if score.is_tied_with(best)]
-        if any(trial.member.is_linked for trial in trials):
-            # Of equals, one that predicts below zero gives way.
-            tied.sort(key=lambda pair: links.is_negative(rows, trials[pair[0].argmax()].held_out))
+        leader, is_linked = min(scores, key=_error), any(t.member.is_linked for t in trials)
+        is_finite, blends = np.isfinite([score.error for score in scores]), self.spec.basis.blends
+        judge = referee.tempered(trials) if blends or is_linked else referee
+        options = [
+            o for o, s in zip(alone, scores, strict=True) if not s.is_hopeless_beside(leader)
+        ]
+        if blends and is_finite.sum() > 1:
+            options.append(best_shares(judge, list(compress(trials, is_finite))) @ alone[is_finite])
+        judged = [judge.shared(trials, shares) for shares in options]
+        best = min(judged, key=_error)
+        tied = [shares for shares, s in zip(options, judged, strict=True) if s.is_tied_with(best)]
+        if is_linked:  # of equals, one that predicts below zero gives way
+            tied.sort(key=lambda shares: links.is_negative(rows, trials[shares.argmax()].held_out))
         return tied[0]
 
 

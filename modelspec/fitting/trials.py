@@ -22,6 +22,7 @@ ROUNDING = 1e-20  # of a loss on the scaled target, within which all exact fits 
 # share of the error that users would not notice, plus what some needless coefficients cost
 # (each about 1/n), up to a share that they would mind.
 UNNOTICED, NEEDLESS_COEFFICIENTS, WIDEST_TIE = 0.004, 10, 0.12
+FAR, FURTHEST = 3.0, 1e6  # times the mean loss, at which a row's say is halved; and a loss's cap
 SMEARS = 40  # quantiles of the residuals, over which a power is undone
 
 
@@ -91,6 +92,8 @@ class Referee:
     response: Response
     subproblems: list[Subproblem]
     telling: Mask | slice
+    say: Floats | float = 1.0
+    """Each of those rows' own."""
 
     @classmethod
     def of(cls, spec: Specification, schema: Schema, examples: Examples) -> "Referee":
@@ -120,6 +123,12 @@ class Referee:
             self, telling=telling if telling.any() and not telling.all() else slice(None)
         )
 
+    def tempered(self, trials: list[Trial]) -> "Referee":
+        """With less say for the rows that nearly all miss by far, whose luck would else decide."""
+        losses = np.nan_to_num([self.losses(trial.held_out) for trial in trials], nan=np.inf)
+        least = np.sort(losses, axis=0)[len(trials) // 3].clip(max=FURTHEST)
+        return replace(self, say=1 / (1 + least / (FAR * least.mean() or 1)))
+
     @np.errstate(over="ignore", invalid="ignore")  # a wild score has an infinite loss
     def losses(self, scores: Floats) -> Floats:
         rows, parts = (
@@ -132,7 +141,7 @@ class Referee:
             losses = losses + posed.loss.for_comparison(
                 z[:, 0] if z.shape[1] == 1 else z, posed.encode(y), w
             )
-        return losses
+        return losses * self.say
 
     def score(self, scores: Floats, optimism: float) -> Score:
         """Summed by group, since a group errs as one."""
@@ -141,6 +150,13 @@ class Referee:
             units: Integers = np.unique(groups[self.telling], return_inverse=True)[1]
             losses = np.bincount(units, losses) * (units.max() + 1) / len(units)
         return Score(losses, optimism)
+
+    def shared(self, trials: list[Trial], shares: Floats) -> Score:
+        """The score of a blend."""
+        parts = [(share, trial) for share, trial in zip(shares, trials, strict=True) if share]
+        scores = np.sum([share * trial.held_out for share, trial in parts], axis=0)
+        own = 1 + 2 * (len(parts) - 1) / len(scores)  # the shares are tuned settings too
+        return self.score(scores, own * sum(float(share) * t.optimism for share, t in parts))
 
     def entry(self, title: str, score: Score, freedom: float, is_chosen: bool) -> dict[str, Any]:
         """A line of the ranking that users see."""

@@ -82,7 +82,8 @@ def test_a_changed_repeat_inherits_no_tuned_value(console, line):
 
 
 def test_after_a_choice_the_report_gives_the_command_that_repeats_it(console, line):
-    last = console.run(*line[:-1], "basis=auto", "evaluation=none").split("Repeat")[1]
+    report = console.run(*line[:-1], "basis=auto", "basis.budget=0.1", "evaluation=none")
+    last = report.split("Repeat")[1]
     command = shlex.split(last.splitlines()[0].partition("python -m modelspec")[2])
     assert console.record(*command)["config"]["basis"]["kind"] == "linear"
 

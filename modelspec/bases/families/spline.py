@@ -22,7 +22,8 @@ from modelspec.tables.frames import match_name
 from modelspec.terms.spline import Spline, differences, greville
 
 MODEST = 0.1  # of an input's range: about as far as new rows of the same kind fall outside it
-GROWTH, STEEP = 4, 4  # a size's factor, and a penalty's order
+GROWTH = 4  # times the size, so that a few rounds reach any
+STEEP, STEEP_GROWTH = 4, 6  # a penalty of this order smooths well however many functions it has
 MOST_GROWN = 700  # functions in all, which REML tunes within a second or two
 EXACT = 1e-8  # of the target's variance: where so little is left, more functions gain nothing
 MISSED = 25  # times the usual squared residual, where far values lie on the trend after all
@@ -37,8 +38,8 @@ class Splines(Family, kind="spline"):
     it runs out of functions."""
     degree: int = Field(default=3, ge=1, le=5)
     """Of each piece: 1 is a broken line, and 3 is cubic."""
-    order: int = Field(default=2, ge=2, le=6)
-    """Of the derivative that the penalty charges. A higher one suits waves."""
+    order: int = Field(default=2, ge=2, le=4)
+    """Of the derivative that the penalty charges. A higher one suits waves, and has even knots."""
     knots: list[float] | None = Field(default=None, max_length=2_000)
     """Inner knots in the input's units, in place of `size`. By default they follow the data."""
     period: PositiveFloat | Literal["auto"] | None = None
@@ -104,14 +105,15 @@ class Splines(Family, kind="spline"):
         }
         if not grown:
             return
-        larger_one = self.but(size=(self.size if isinstance(self.size, dict) else {}) | grown)
-        yield larger_one
+        yield self.but(size=(self.size if isinstance(self.size, dict) else {}) | grown)
         if len(numbers) == 1 and not self.period:
             # Waves are told from noise best by a steep penalty, and a peak by knots of its own.
-            yield from [larger_one.but(order=STEEP)] * (self.order < STEEP)
+            if self.order < STEEP:
+                size = min(STEEP_GROWTH * sizes[0], MOST_GROWN, len(distinct_values(short[0])))
+                yield self.but(size=dict.fromkeys(grown, size), order=STEEP)
             knots = self._knots_and_degree(short[0], sizes[0])[0]
             knots = np.union1d(knots, places_of_pattern(short[0], pulls(), len(knots)))
-            yield self.but(knots=knots[1:-1].tolist(), size="auto")
+            yield self.but(knots=knots[1:-1].tolist(), size="auto", order=2)
 
     def _size(self, axis: Axis, training: Training, max_size: int) -> int:
         size = self.size
@@ -136,6 +138,7 @@ class Splines(Family, kind="spline"):
             inner = np.clip(self.knots, axis.low, axis.high)
             return np.unique([axis.low, *inner, axis.high]), self.degree
         distinct = distinct_values(axis)
+        distinct = distinct if self.order == 2 else np.linspace(axis.low, axis.high, len(distinct))
         degree = min(self.degree, size - 1, len(distinct) - 1)
         return spread_over(distinct, min(size, len(distinct)) - degree + 1), degree
 

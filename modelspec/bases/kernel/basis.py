@@ -65,7 +65,11 @@ class Kernel(Basis, kind="kernel"):
     @property
     def title(self) -> str:
         name = "kernel" if self.function == "auto" else f"{self.function} kernel"
-        name = f"warped {name}" if self.warp is True else name
+        name = (
+            f"warped {name}" + " with no mixtures" * (not self.mixtures)
+            if self.warp is True
+            else name
+        )
         return {False: name, True: f"{name} + additive kernel", "only": "additive kernel"}[
             self.additive
         ]

@@ -25,9 +25,11 @@ FIRST_PARTS, FIRST_NOISE = 0.1, 0.03  # variances beside the joint kernel's, whe
 IDLE_WIDTH, IDLE_AMPLITUDE = 30, 1e-3  # past these an input moves the kernel by under 0.1%
 MOST_INPUTS = 30  # a table with more is no smooth function's, and is left to the warps
 NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps could only add kinks
+# Widths follow a few large residuals more than warps do. That matters when the residuals' kurtosis,
+# which is 3 for Gaussian noise, is HEAVY, unless the share of the variance in them is QUIET.
+HEAVY, QUIET = 4.5, 0.01
 FEWEST_FOR_WARPS = 30
 FEW_INPUTS, NARROWER = 2, (1, 8, 64)  # in more inputs, few rows are within such widths of another
-CLEAR_LEAD = 0.05  # in log likelihood a row: widths tuned to their optimum overfit, and warps less
 
 
 class Widths:
@@ -54,17 +56,17 @@ class Widths:
         """Whether warps are not worth a try."""
         if len(self.columns) == 1 or len(self.training.sample) < FEWEST_FOR_WARPS:
             return True
-        if len(self.columns) > MOST_INPUTS:
-            return False
-        _, evidence, setting = self._first
-        return bool(np.mean(evidence.left_out_residuals(setting) ** 2) < NEARLY_EXACT)
+        return len(self.columns) <= MOST_INPUTS and bool(self._squares.mean() < NEARLY_EXACT)
 
     def beat(self, warps: Warps) -> bool:
-        """Clearly, by Akaike's criterion on the first rows."""
+        """By Akaike's criterion on the first rows, where a Gaussian likelihood can be trusted."""
         if len(self.columns) > MOST_INPUTS:
             return False
-        rows, _, setting = self._first
-        return setting.cost + _relevant(setting) + CLEAR_LEAD * len(rows) < warps.cost(rows.index)
+        mean = self._squares.mean()
+        if mean > QUIET and np.mean(self._squares**2) > HEAVY * mean**2:
+            return False
+        best = min(self._functions, key=_cost)
+        return best.cost + _relevant(best) < warps.cost(self._first[0].index)
 
     def learned(self) -> Learned:
         basis, training, setting = self.basis, self.training, self.start
@@ -142,12 +144,24 @@ class Widths:
         start = min((evidence.optimised(s, 3) for s in starts), key=_cost) if starts[1:] else start
         return rows, evidence, evidence.optimised(start, 60)
 
-    def _tuned(self) -> Hyperparameters:
+    @cached_property
+    def _squares(self) -> Floats:
+        """Of the first rows' left-out residuals, for a target of variance 1."""
+        _, evidence, setting = self._first
+        return evidence.left_out_residuals(setting) ** 2
+
+    @cached_property
+    def _functions(self) -> list[Hyperparameters]:
+        """Each function's best setting on the first rows."""
         _, evidence, setting = self._first
         settings = [setting]
         for function in ["gaussian", "matern32", "exponential"] * self._chooses:
             nearest = settings[-1 if function == "exponential" else 0]
             settings.append(evidence.optimised(replace(nearest, function=function), 25))
+        return settings
+
+    def _tuned(self) -> Hyperparameters:
+        settings = list(self._functions)
         for count in progress(self.counts[1:], "Tuning the kernel"):
             settings.sort(key=_cost)
             evidence = self._evidence(count, settings[0])[1]
