@@ -12,6 +12,7 @@ SUITES = [
     "features",
     "design",
     "accuracy",
+    "boosting",
     "uncertainty",
     "scale",
 ]

@@ -28,7 +28,7 @@ def test_stored_models_still_load_and_predict(name):
 
 def test_every_kind_of_term_is_stored():
     text = "".join(path.read_text() for path in STORED.glob("*.json"))
-    kinds = (*options("term"), *options("factor"), *options("response"))
+    kinds = [k for group in ("term", "factor", "response", "posterior") for k in options(group)]
     assert [kind for kind in kinds if f'"kind": "{kind}"' not in text] == []
 
 
@@ -137,10 +137,11 @@ def state():
     threads = {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
     return threads, np.random.get_state()[1].tolist(), np.geterr()
 before = state()
+dict(modelspec.fit(np.arange(30.0), np.arange(30.0) ** 2, basis="linear").metrics)
+assert "proclimits" not in sys.modules
 dict(modelspec.fit(np.arange(30.0), np.arange(30.0) ** 2, basis="auto").metrics)
 assert state() == before
 assert not {"mlflow", "hydra", "matplotlib", "cvxpy", "sklearn", "pandas"} & set(sys.modules)
-assert "proclimits" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())

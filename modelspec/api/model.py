@@ -1,6 +1,7 @@
 """The model that users hold: a thin front over the plain data of `FittedModel`."""
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,17 @@ class Model:
     def widths(self) -> dict[str, Floats]:
         """One for each bump, or for each of a kernel's inputs."""
         return geometry(self.predictor, "widths")
+
+    @property
+    def warps(self) -> dict[str, list[dict[str, Any]]]:
+        """The parts of each warped kernel, with each input's learned positions."""
+        found = {t.label: t.warps(self.schema.inputs) for t in self.predictor.expansion.terms}
+        return {label: deepcopy(parts) for label, parts in found.items() if parts}
+
+    @property
+    def members(self) -> dict[str, "Model"]:
+        """Of a blend, by the names of their shares in `coefficients`. Each gives its own scores."""
+        return {label: Model(member) for label, member in self.trained.members.items()}
 
     def effect(self, name: str, values: Any = None, level: float = 0.95) -> effects.Effect:
         """How f changes along an input, or how a one-input term does. By default, on a grid."""

@@ -19,6 +19,8 @@ from modelspec.app.tracking.interface import interface_of
 from modelspec.core.disk import write_atomically
 from modelspec.tables import write_table
 
+MOST_LISTED = 20_000  # only a kernel on many rows has more
+
 
 def log(model: Model, name: str | None = None, **tracking: Any) -> str:
     """Log a fitted model to the store that the command line uses, and return the run's id.
@@ -72,7 +74,7 @@ def entry_of(
 ) -> Entry:
     account, assessment = model.account, model.assessed.assessment
     tables = {
-        "coefficients": [{"term": k, "coefficient": v} for k, v in model.coefficients.items()],
+        "coefficients": [{"term": k, "coefficient": v} for k, v in listed(model).items()],
         "terms": [term.as_dict() for term in account.terms],
         "candidates": account.ranking,
     }
@@ -95,9 +97,16 @@ def entry_of(
     )
 
 
+def listed(model: Model) -> dict[str, float]:
+    """The coefficients, unless they are too many to read. The model's file has them all."""
+    return model.coefficients if model.predictor.expansion.size <= MOST_LISTED else {}
+
+
 def write_coefficients(model: Model, folder: Path) -> None:
     import pandas as pd
 
+    if not listed(model):
+        return
     rows = [row | {"factors": _product(row["factors"])} for row in model.coefficient_table()]
     write_table([pd.DataFrame(rows)], folder / "coefficients.csv")
 

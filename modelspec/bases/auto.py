@@ -9,7 +9,7 @@ from modelspec.bases.kernel import Kernel
 from modelspec.bases.linear import Linear
 from modelspec.bases.products import Additive
 
-KERNELS = 5  # what a budget of 1 buys
+KERNELS, COSTLY_KERNELS = 5, 2  # what a budget of 1 buys, and where each must be fitted in folds
 
 
 class Auto(Declaration, Choice, kind="auto"):
@@ -32,8 +32,6 @@ class Auto(Declaration, Choice, kind="auto"):
         warped, kernels = usual.but(warp=True), [(usual, 0.25)]
         if training.axes[1:]:
             unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
-            kernels = [(warped, 0.5), (unmixed, 0.25), (smooth, 0.25), (warped, 0.25)]
-        return [
-            (Additive(inputs=self.inputs), 0),
-            *kernels[: max(int(KERNELS * self.budget) - 1, 0)],
-        ]
+            kernels = [(unmixed, 0.25), (warped, 0.5), (smooth, 0.25), (warped, 0.25)]
+        count = int((KERNELS if training.allows_cells else COSTLY_KERNELS) * self.budget) - 1
+        return [(Additive(inputs=self.inputs), 0), *kernels[: max(count, 0)]]

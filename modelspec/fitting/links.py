@@ -15,6 +15,7 @@ from modelspec.objective.losses import L2
 
 NEGATIVE_SHARE = 0.005  # of the rows, or of the total: more negative predictions are material
 NOISY = 0.05  # of the target's deviation: a calibration's residuals are smaller; it extrapolates
+EXACT = 1e-4  # of the target's deviation: no measurement is met so closely
 PILED = 0.25  # of the rows, in the lowest tenth of the range: an even spread has a tenth there
 
 
@@ -32,6 +33,13 @@ def is_negative(rows: Rows, held_out: Floats) -> bool:
     below = np.nan_to_num(held_out[:, 0].clip(max=0))
     shares = np.average(below < 0, weights=rows.w), -(rows.w @ below) / (rows.w @ rows.y)
     return bool(max(shares) > NEGATIVE_SHARE) and _is_noisy(rows, held_out)
+
+
+def is_exact(rows: Rows, estimate: Estimate, held_out: Floats) -> bool:
+    """Whether least squares finds no noise. A likelihood would only make some up."""
+    solved = estimate.solved[0]
+    is_met = solved.problem.loss.is_squared and solved.squares < EXACT**2 * rows.w.sum()
+    return bool(is_met and not _is_noisy(rows, held_out))
 
 
 def explained(estimate: Estimate, rows: Rows, held_out: Floats, reason: str) -> Estimate:

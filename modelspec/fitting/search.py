@@ -83,6 +83,8 @@ class Race(Search):
             spec, schema, examples if is_whole else Examples.of(rows, examples.seed)
         )
         trials = _tried(referee, candidates)
+        if any(links.is_exact(rows, trial.estimate, trial.held_out) for trial in trials):
+            trials = [trial for trial in trials if not trial.member.is_linked]
         referee = referee.among(trials)
         scores = [referee.score(trial.held_out, trial.optimism) for trial in trials]
         shares = self._shares(referee, trials, scores)

@@ -48,7 +48,12 @@ class Member(Term, kind="member"):
         return [self.label], coefficients.sum(axis=0, keepdims=True)
 
     def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
-        return {self.label: BasisFunction([{"kind": "member", "power": self.power}])}
+        factor = {"kind": "member", "power": self.power, "smears": self.smears.tolist()}
+        return {self.label: BasisFunction([factor])}
+
+    def target(self, blended: Variable) -> Variable:
+        """What its own scores predict."""
+        return blended if self.power == 1 else Variable(name=f"{blended.name}^{self.power:g}")
 
     def slopes(self, x: Floats) -> Floats | float:
         """Of its function in its score."""

@@ -13,6 +13,7 @@ from modelspec.core.notes import StoredNote
 from modelspec.core.registry import Record
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Label, Schema
+from modelspec.model.blend import Member
 from modelspec.model.noise import Noise
 from modelspec.model.posterior import Posterior
 from modelspec.model.predictor import Predictor
@@ -104,6 +105,20 @@ class FittedModel:
     @property
     def metrics(self) -> Metrics:
         return (self.assessment.metrics if self.assessment else {}) | self.account.metrics
+
+    @property
+    def members(self) -> dict[str, "FittedModel"]:
+        """Of a blend. They have no errors of their own."""
+        members = [term for term in self.predictor.expansion.terms if isinstance(term, Member)]
+        bare = self.account.but(config={}, terms=[], metrics={}, notes=[], ranking=[])
+        return {
+            term.label: FittedModel(
+                self.schema.but(target=term.target(self.schema.target)),
+                term.predictor,
+                bare.but(title=term.label),
+            )
+            for term in members
+        }
 
     @cached_property
     def uncertainty(self) -> Uncertainty:

@@ -95,6 +95,9 @@ class CellKernel(Term, kind="cells"):
     def geometry(self) -> dict[str, Any]:
         return self.kernel.geometry | {"centres": self.rows}
 
+    def warps(self, inputs: Sequence[Variable]) -> list[dict[str, Any]]:
+        return self.kernel.warps(inputs)
+
     def roughness(self) -> list[Roughness]:
         return [Roughness(self.label, np.ones(self.size), self.alias)]
 

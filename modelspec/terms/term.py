@@ -161,6 +161,10 @@ class Term(Component, group="term"):
         """Its `knots`, `centres`, `widths` and `period`, as far as it has them."""
         return {}
 
+    def warps(self, inputs: Sequence[Variable]) -> list[dict[str, Any]]:
+        """A warped kernel's parts."""
+        return []
+
     @property
     def names(self) -> list[str]:
         return self.readable(np.zeros((self.size, 1)))[0]

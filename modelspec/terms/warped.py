@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -188,6 +189,29 @@ class Warped(Centres, kind="warped_kernel"):
     @property
     def geometry(self) -> dict[str, Any]:
         return {"centres": self.centres}
+
+    def warps(self, inputs: Sequence[Variable]) -> list[dict[str, Any]]:
+        """Each part as users read it. docs/using-a-model.md has the formula."""
+        grid, own, parts = self.grid, [inputs[column] for column in self.columns], []
+        names = [own[j].name for j in grid.lines] + [
+            f"{own[j].name}[missing]" for j in grid.flagged
+        ]
+        knots = [grid.knots[j] for j in grid.lines] + [np.arange(2.0)] * len(grid.flagged)
+        spans = [slice(*ends) for ends in pairwise(grid.starts)]
+        width = len(names) + grid.starts[-1] - grid.starts[len(names)]
+        for place, part in enumerate(self.parts):
+            mixing, lines, levels = part.mixing.reshape(-1, width), {}, {}
+            for k, (name, span) in enumerate(zip(names, spans, strict=False)):
+                mixed = np.outer(self.standard[span], mixing[:, k : k + 1])
+                lines[name] = {"knots": knots[k], "positions": part.table[span], "mixed": mixed}
+            for j, span in zip(grid.categories, spans[len(names) :], strict=True):
+                mixed = mixing[:, np.arange(span.start, span.stop) - len(part.table)].T
+                levels[own[j].name] = {"lengths": part.table[span], "mixed": mixed}
+            shared = {"function": part.function, "amplitude": part.amplitude}
+            parts.append(
+                shared | {"trend": self.trend * (not place), "lines": lines, "levels": levels}
+            )
+        return parts
 
     def _points(self, inputs: Floats) -> list[Points]:
         places = self.grid.places(inputs)

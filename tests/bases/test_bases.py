@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import modelspec
 from modelspec.core.registry import options
-from modelspec.terms.radial import RADIAL
+from modelspec.terms.radial import PROFILES
 from modelspec.tuning.evidence import Evidence, Hyperparameters
 
 EVERY_BASIS = [kind for kind in options("basis") if kind != "sum"]
@@ -154,7 +154,7 @@ def test_the_polynomial_kernel_spans_its_degree():
     assert model.predict([[3, 4]]) == pytest.approx(12, rel=1e-5)
 
 
-@pytest.mark.parametrize("function", RADIAL)
+@pytest.mark.parametrize("function", [name for name in PROFILES if name != "product"])
 def test_the_evidence_has_the_right_gradient(function):
     x, y = smooth(0, 40)
     logs = np.array([0.3, -0.2, -1.0, -2.0, -3.0])
@@ -178,5 +178,5 @@ def test_an_idle_input_gets_a_wide_kernel():
 def test_nystrom_centres_take_over_and_say_so():
     x, y = smooth(0, 3500)
     model = modelspec.fit(x, y, basis={"kind": "kernel", "width": 1.0}, loss="l1")
-    assert model.account.notes == ["Nyström centres: 400 of the 3,500 rows."]
+    assert model.account.notes == ["The kernel's centres are 400 of the 3,500 rows."]
     assert model.metrics["train_rmse"] == pytest.approx(0.1, rel=0.05)

@@ -84,7 +84,7 @@ def test_outliers_do_not_steer_a_robust_fit(size):
 def test_units_and_offsets_do_not_matter():
     x, y = examples()
     moved = x * [1e-6, 1e5] + [1e-4, -3e6]
-    predicted = fit(moved, 1e4 * y + 1e6).predict(moved)
+    predicted = fit(moved, 1e4 * y + 1e6, loss="l2").predict(moved)
     assert (predicted - 1e6) / 1e4 == pytest.approx(fit(x, y).predict(x), abs=1e-6)
 
 

@@ -12,7 +12,9 @@ from modelspec.core.registry import options
 from modelspec.data.schema import Schema, Variable
 from modelspec.model.file import SECTIONS
 from modelspec.tables.reading import Reading
+from modelspec.terms.cells import Tree
 from modelspec.terms.expansion import Expansion
+from modelspec.terms.warped import Grid, KernelPart
 
 STORED = Path(__file__).parent.parent / "models"
 X = json.loads((STORED / "predictions.json").read_text())["inputs"]
@@ -74,7 +76,9 @@ def test_the_documented_keys_are_those_that_are_written():
     rows = dict(re.findall(r"^\| (.+?) \| (.*) \|$", page.partition("## Keys")[2], re.M))
     records = SECTIONS | {"schema": Schema, "variable": Variable, "expansion": Expansion}
     records["reading"] = Reading
-    for group in ("response", "term", "factor"):
+    records |= {"grid": Grid, "part": KernelPart, "tree": Tree}
+    del records["posterior"]
+    for group in ("response", "term", "factor", "posterior"):
         records |= {f"{group} `{kind}`": record for kind, record in options(group).items()}
     for name, record in records.items():
         text = rows[name] + rows.get(f"any {name.split()[0]}", "")

@@ -61,6 +61,8 @@ def awkward_fit(seed, scale=1):
     targets = CLASSES if loss in ("logistic", "hinge") else TARGETS
     targets = AMOUNTS if loss in LINKED else targets
     kind = choose(list(targets))
+    if basis == BASES[-1] and seed % 2 == 0:
+        basis = basis | {"warp": False}
     settings = {"X": X, "y": targets[kind](random, f), "loss": loss, "basis": basis}
     settings["y"] = settings["y"] + 0.5 if loss == "gamma" else settings["y"]
     settings["penalty"] = choose(["auto", "auto", "auto", "none", "ridge", "lasso"])

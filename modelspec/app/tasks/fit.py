@@ -11,7 +11,7 @@ from modelspec.api.model import Model
 from modelspec.app import held_out
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task, digest_of
-from modelspec.app.recording import entry_of, write_coefficients
+from modelspec.app.recording import entry_of, listed, write_coefficients
 from modelspec.app.report import report
 from modelspec.app.tracking.entry import MODEL_FILE
 from modelspec.app.user_configs import RESOLVED_FILE
@@ -94,7 +94,7 @@ def _record(model: Model, dataset: Dataset, config: dict[str, Any], folder: Path
         "engine": dataset.examples.blocks.runner.usage(),
         "rows": account.rows | {"left_out": account.left_out, "filled": account.filled},
         "inputs": [variable.name for variable in model.schema.inputs],
-        "coefficients": model.coefficients,
+        "coefficients": listed(model),
         "metrics": dict(model.metrics),
         "generalization_error_is": assessment.meaning,
         "evaluation": assessment.title,

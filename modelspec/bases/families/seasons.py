@@ -41,9 +41,12 @@ def period_of(training: Training) -> float:
         return float(len(t) * np.log(left + 1e-300) + 2 * harmonics * np.log(len(t)))
 
     def refined(cycles: float, harmonics: int) -> tuple[float, float]:
-        ends, exact = cycles + np.array([-2, 2]) / FINER / harmonics, {"xatol": 1e-9}
-        best = minimize_scalar(cost, bounds=ends, args=(harmonics,), options=exact)
-        return best.fun, best.x
+        """Each further harmonic narrows the valley, so they are added by steps."""
+        for count in sorted({min(HARMONICS, harmonics), harmonics}):
+            ends, exact = cycles + np.array([-1, 1]) / 2 / count, {"xatol": 1e-9}
+            best = minimize_scalar(cost, bounds=ends, args=(count,), options=exact)
+            cycles = best.x
+        return best.fun, cycles
 
     best, cycles, left, total = np.inf, 0.0, np.inf, np.sum(residuals(0, 0) ** 2)
     peaks = _peaks(t, roots * residuals(0, 0))

@@ -14,7 +14,7 @@ from modelspec.data.rows import Rows
 from modelspec.data.thinning import in_patches, without_copies
 from modelspec.terms.radial import PROFILES
 from modelspec.terms.stationary import Textbook
-from modelspec.tuning.evidence import Evidence, Hyperparameters
+from modelspec.tuning.evidence import LOG_NOISE, Evidence, Hyperparameters
 from modelspec.tuning.outliers import robust_weights
 
 FIRST_ROWS = 250  # a step on these takes 2 ms
@@ -28,6 +28,8 @@ NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps co
 # Widths follow a few large residuals more than warps do. That matters when the residuals' kurtosis,
 # which is 3 for Gaussian noise, is HEAVY, unless the share of the variance in them is QUIET.
 HEAVY, QUIET = 4.5, 0.01
+FAINT = 1e-4  # of the kernel's variance, in noise that may well be none
+UNPROVEN = 4.0  # in log likelihood: a smaller gain is no proof of such noise
 FEWEST_FOR_WARPS = 30
 FEW_INPUTS, NARROWER = 2, (1, 8, 64)  # in more inputs, few rows are within such widths of another
 
@@ -171,7 +173,17 @@ class Widths:
             )
             settings.sort(key=_cost)
             settings[0] = evidence.optimised(settings[0], 20)
-        return min(settings, key=_cost)
+        best = min(settings, key=_cost)
+        return best if best.noise > FAINT or self.counts[1:] else self._without_noise(best)
+
+    def _without_noise(self, best: Hyperparameters) -> Hyperparameters:
+        """A few runs of a simulator can pass its weakest effects off as noise."""
+        near = replace(best, logs=np.minimum(best.logs, np.log(IDLE_WIDTH)))
+        # Another function's widths are then too far off to start a Gaussian from.
+        starts = [best, near, *[replace(self.start, function="gaussian")] * self._chooses]
+        starts = [replace(s, logs=np.append(s.logs[:-1], LOG_NOISE[0])) for s in starts]
+        exact = min((self._first[1].optimised(start, 60) for start in starts), key=_cost)
+        return exact if exact.cost < best.cost + UNPROVEN else best
 
     def _evidence(self, count: int, current: Hyperparameters) -> tuple[Rows, Evidence]:
         """On `count` rows, with the outliers that the loss would resist weighted down."""
