@@ -6,7 +6,7 @@ statistics give the interval, as in conformal prediction. With enough rows they 
 of the prediction, as far as the noise's shape clearly varies too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -171,7 +171,7 @@ def _allowance(count: int) -> Floats:
     return np.asarray(stdtrit(FEWEST_PERIODS, shares) / ndtri(shares))
 
 
-def _distinctness(ratios: Floats, parts: list[Integers], marks: Floats) -> Floats:
+def _distinctness(ratios: Floats, parts: Sequence[Integers], marks: Floats) -> Floats:
     """At each mark, the share of the bands' differences that is beyond chance, by χ²."""
     sizes = np.array([len(part) for part in parts])
     below = np.array([np.sort(ratios[part]).searchsorted(marks) / len(part) for part in parts])
