@@ -13,7 +13,7 @@ FIVE_BY_TEN = {"kind": "tensor", "family": {"kind": "polynomial", "degree": {"x0
 
 
 def run() -> None:
-    """100 runs from 100,000 candidates, for a 5 × 10 polynomial tensor."""
+    """100 runs from 100,000 candidates, for a 5 × 10 polynomial tensor. Then a search."""
     candidates = np.random.default_rng(0).uniform(-1, 1, (100_000, 2))
     for criterion in ("error", "d"):
         started = time.perf_counter()
@@ -23,6 +23,7 @@ def run() -> None:
             f"efficiency at least {design.efficiency:.3f}; error {design.error_after:.3f} σ², "
             f"and {design.error_random:.3g} σ² at random"
         )
+    minimum()
 
 
 def minimum(seeds: int = 10, first: int = 10, runs: int = 30) -> None:
