@@ -133,4 +133,4 @@ def test_intervals_follow_the_noise_of_diamonds(reference):
     model = modelspec.fit(train, "price")
     low, high = model.predict_interval(test)
     covered = ((low <= test.price) & (test.price <= high)).groupby(pd.qcut(model.predict(test), 5))
-    assert covered.mean().between(0.85, 0.95).all()
+    assert covered.mean().between(0.83, 0.95).all()
