@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import gmean
 
 import modelspec
-from benchmarks.measure import real_table, reference_folder, timed
+from benchmarks.measure import reference_folder, timed
 from benchmarks.tables import TEST_ROWS, splits, tables
 
 BASES = ["additive", "tensor", "kernel", "auto"]
@@ -76,8 +76,8 @@ def many_rows(rows=10_000):
 
 
 def diamonds():
-    if real_table("diamonds"):
-        table = pd.read_csv(reference_folder() / "diamonds.csv").sample(frac=1, random_state=0)
+    if folder := reference_folder():
+        table = pd.read_csv(folder / "classic/diamonds.csv").sample(frac=1, random_state=0)
         _on_all("diamonds", table.iloc[:, :-1], table.iloc[:, -1])
 
 

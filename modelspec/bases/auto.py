@@ -6,10 +6,12 @@ from pydantic import PositiveFloat
 
 from modelspec.bases.basis import Basis, Choice, Declaration, Training
 from modelspec.bases.kernel import Kernel
+from modelspec.bases.kernel.basis import EXACT_ROWS
 from modelspec.bases.linear import Linear
 from modelspec.bases.products import Additive
 
-KERNELS, COSTLY_KERNELS = 5, 2  # what a budget of 1 buys, and where each must be fitted in folds
+MORE_MIXTURES = 12
+KERNELS, COSTLY = 5, 2  # what a budget of 1 buys, and where each must be fitted in folds
 
 
 class Auto(Declaration, Choice, kind="auto"):
@@ -28,10 +30,14 @@ class Auto(Declaration, Choice, kind="auto"):
 
     def rescaled(self, training: Training) -> list[tuple[Any, float]]:
         """The most useful kernels come first."""
-        usual = Kernel(inputs=self.inputs)
+        usual, count = Kernel(inputs=self.inputs), KERNELS if training.allows_cells else COSTLY
         warped, kernels = usual.but(warp=True), [(usual, 0.25)]
-        if training.axes[1:]:
+        if training.axes[1:] and training.extent.count > EXACT_ROWS:
+            # Many rows determine more mixtures, and show how rough the function is.
+            rough = warped.but(function="exponential", mixtures=MORE_MIXTURES)
+            kernels = [(rough, 1.0), (warped, 0.25)]
+        elif training.axes[1:]:
             unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
             kernels = [(unmixed, 0.25), (warped, 0.5), (smooth, 0.25), (warped, 0.25)]
-        count = int((KERNELS if training.allows_cells else COSTLY_KERNELS) * self.budget) - 1
-        return [(Additive(inputs=self.inputs), 0), *kernels[: max(count, 0)]]
+        further = max(int(count * self.budget) - 1, 0)
+        return [(Additive(inputs=self.inputs), 0), *kernels[:further]]

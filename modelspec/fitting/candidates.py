@@ -37,7 +37,7 @@ def candidates_of(spec: Specification, schema: Schema, examples: Examples) -> li
         bases = [one.spec.basis for one in found]
         if power == 0 and may_link:
             found.insert(bases.index(option) + 1, Candidate(spec.but(basis=option, loss=Poisson())))
-        elif power and (may_raise or option not in bases):
+        elif power and ((may_raise and power != 1) or option not in bases):
             # With seeds of their own, their tunings err apart, which a blend averages out.
             own = spec.but(basis=option, seed=spec.seed + place)
             found.append(Candidate(own, power if may_raise else 1.0))

@@ -127,6 +127,9 @@ def dispersion_of(
         return known, None, None
     if not loss.has_working_model:
         return 1.0, None, f"loss={loss.kind} has no quadratic model, and so no honest variance"
+    # Where only exact copies of rows leave it any freedom, they are no evidence of small noise.
+    own = spare - design.observations * (1 - solved.tuning.originals)
+    spare = own if NO_FREEDOM < own < spare / 2 else spare
     if spare <= NO_FREEDOM:
         return 1.0, None, "it passes through every row, which leaves nothing to measure the noise"
     if not loss.is_smooth:

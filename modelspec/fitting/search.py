@@ -151,6 +151,11 @@ def _tried(referee: Referee, candidates: list[Candidate]) -> list[Trial]:
     results = list(progress(attempts, "Comparing models", len(candidates)))[::-1]
     if not (trials := [result for result in results if isinstance(result, Trial)]):
         raise cast(ModelspecError, results[0])
+    labels = [trial.member.label for trial in trials]
+    for place, label in enumerate(labels):
+        if before := labels[:place].count(label):  # they differ in their seeds
+            member = trials[place].member.but(label=f"{label} ({before + 1})")
+            trials[place] = replace(trials[place], member=member)
     return trials
 
 

@@ -18,7 +18,7 @@ from modelspec.data.schema import Variable
 from modelspec.data.thinning import spread_out
 from modelspec.terms.term import BasisFunction, Combinations, Roughness, Term
 
-NEGLIGIBLE = 1e-12  # of a centre's own variance, once the centres before it are known
+NEGLIGIBLE = 1e-15  # of a centre's own variance, once the centres before it are known
 CACHE_CELLS = 40_000  # a few tiles of this size stay in a core's cache
 TOGETHER = 128  # points whose variances are read off one matrix
 

@@ -22,10 +22,10 @@ from modelspec.terms.radial import PROFILES, additive
 
 # The prior on each logarithm steadies small samples, and larger ones overrule it.
 NARROW_SPREAD, OTHER_SPREAD = 2.0, 5.0
-LOG_NOISE = (np.log(1e-13), np.log(1e4))  # from what a factorisation resolves to no signal
+LOG_NOISE = (np.log(1e-15), np.log(1e4))  # from what a factorisation resolves to no signal
 LOG_OTHERS = (-20.0, 12.0)  # beyond these a width or a weight makes no difference
 NEGLIGIBLE_GAIN = 0.03  # in log likelihood, for two steps and for every 200 rows
-ROUNDING = 1e-14  # of a kernel's values
+ROUNDING = 2e-15  # of a kernel's values
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,8 @@ class Smoother:
         """The best strengths among those that are NaN in `given`. A guess may be NaN too."""
         is_free = np.isnan(given)
         lowest, middle, highest = self._range()
+        # A kernel that has found no noise may go further, as its own tuning resolved that.
+        lowest = np.fmin(lowest, np.maximum(guesses, np.maximum(lowest / 100, self.least)))
         start = np.clip(np.where(np.isnan(guesses), middle, guesses), lowest, highest)
         current = self.at(np.where(is_free, start, given))
         boost = np.ones(len(given))

@@ -6,6 +6,7 @@ gradients. So a setting that the data hardly determines stays near its prior, an
 Single precision is enough for this, and twice as fast.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -19,7 +20,9 @@ from modelspec.terms.radial import PROFILES
 from modelspec.terms.warped import KernelPart, Places, Points, Warped
 
 BATCH_ROWS = 256  # a step takes about 2 ms
-STEPS = 100
+STEPS, MORE_STEPS = 100, 250  # the latter where many rows or little noise determine more
+MANY_ROWS, LITTLE_NOISE = 5_000, 0.01  # of the target's variance
+BROAD_STEPS = 20  # before which the kernel cannot tell what a neighbourhood is
 RATE = 0.1  # in a logarithm; it falls to zero over the second half
 MOMENTUM, MEMORY, RECENCY = 0.9, 0.99, 0.9  # of the gradients, their squares, and the precisions
 REFRESH = 10  # steps between searches for neighbourhoods
@@ -87,7 +90,7 @@ class WarpTuner:
         self.names = np.repeat([name for name, _ in sizes], list(sizes.values()))
         self.mean = np.zeros(len(self.names))
 
-    def tuned(self, steps: int = STEPS) -> TunedWarps:
+    def tuned(self) -> TunedWarps:
         names, count = self.names, len(self.w)
         rows, prior = min(BATCH_ROWS, count), np.array([PRIORS[name] for name in names]) ** -2.0
         is_drawn, is_mixing = np.isin(names, DRAWN), names == "mixing"
@@ -96,7 +99,12 @@ class WarpTuner:
         mean[is_mixing] = FIRST_MIXING * self.random.normal(size=is_mixing.sum())
         mean[self.layout["noise", 0]] = self._first_noise(self.random.permutation(count)[:rows])
         momentum, squares, precision = np.zeros((3, len(mean)))
-        for step, batch in zip(range(1, steps + 1), self._batches(rows, steps), strict=False):
+        steps = STEPS
+        for step, batch in enumerate(self._batches(rows), 1):
+            if step == STEPS // 2 and (count > MANY_ROWS or self._noise() < LITTLE_NOISE):
+                steps = MORE_STEPS
+            if step > steps:
+                break
             draw = is_drawn * self.random.normal(size=len(mean)) / np.sqrt(prior + precision)
             gradient = self._gradient(mean + draw, batch)
             precision += (1 - RECENCY) * (gradient**2 * count / rows / 2 - precision)
@@ -120,6 +128,9 @@ class WarpTuner:
         sizes, squares = self._spectrum(settings, batch)
         return float(self._costs(sizes, squares, np.exp(settings["noise", 0]))[0])
 
+    def _noise(self) -> float:
+        return float(np.mean(self.w * self.residuals**2))
+
     def _first_noise(self, batch: Integers) -> float:
         costs = self._costs(*self._spectrum(self._named(self.mean), batch), NOISES)
         return float(np.log(NOISES[costs.argmin()]))
@@ -141,11 +152,11 @@ class WarpTuner:
         factors = self.loss.outlier_factors(self.residuals[batch], w)
         return np.asarray(np.maximum(self.loss.squared_weights(w) * factors, 1e-20), np.float32)
 
-    def _batches(self, rows: int, steps: int) -> Iterator[Integers]:
+    def _batches(self, rows: int) -> Iterator[Integers]:
         """Random ones show the broad shape. Later every other one is a neighbourhood."""
         count, waiting, near = len(self.w), np.arange(0), list[Integers]()
-        for step in range(steps):
-            if step % 2 and step >= steps // 5 and count > rows:
+        for step in itertools.count():
+            if step % 2 and step >= BROAD_STEPS and count > rows:
                 near = near or self._neighbourhoods(rows)
                 yield near.pop()
                 continue

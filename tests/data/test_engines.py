@@ -125,6 +125,16 @@ def test_a_stream_finds_the_optimum_and_errors_of_memory(plain, basis, loss):
     assert metrics["test_rmse"] == pytest.approx(expected["test_rmse"], rel=1e-4)
 
 
+@pytest.mark.parametrize("engine", [Stream(), Dask(workers=2)], ids=["stream", "dask"])
+def test_a_kernel_in_cells_is_the_same_under_any_engine(plain, engine, monkeypatch):
+    for name, value in {"MOST_ROWS_KEPT": 1_000, "SMALLEST_CELL": 100, "CELL_WORK": 1}.items():
+        monkeypatch.setattr(f"modelspec.bases.kernel.basis.{name}", value)
+    settings = {"basis": {"kind": "kernel", "warp": True}, "loss": "l2", "evaluation": "none"}
+    expected, found = (fitted(one, plain, **settings)[0] for one in (Memory(), engine))
+    assert found["gap"] < 1e-6
+    assert found["objective"] == pytest.approx(expected["objective"], rel=1e-6)
+
+
 @pytest.mark.parametrize("loss", ["l1", "linf"])
 def test_few_passes_are_needed(plain, loss):
     assert fitted(Stream(), plain, basis="linear", loss=loss, evaluation="none")[1]["passes"] <= 15

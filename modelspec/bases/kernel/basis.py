@@ -20,7 +20,7 @@ FEW_CENTRES = 500  # up to here coefficients are solved for as in any basis, and
 MOST_CENTRES = 3_000  # where cells do not apply: a fit takes a few seconds
 MOST_CENTRES_OTHER_LOSSES = 400  # their solvers factorise many times, and gain most when n ≫ p
 EXACT_ROWS = 5_000  # one cell of so many takes a second and 400 MB
-CELL_WORK, SMALLEST_CELL = 4e10, 700  # rows times a cell's squared side, for a few seconds
+CELL_WORK, SMALLEST_CELL = 2e10, 700  # rows times a cell's squared side, for a few seconds
 MOST_ROWS_KEPT, MOST_VALUES_KEPT = 250_000, 10_000_000  # so that a model's file stays near 100 MB
 
 

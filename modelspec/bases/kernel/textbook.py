@@ -67,7 +67,9 @@ class Widths:
         mean = self._squares.mean()
         if mean > QUIET and np.mean(self._squares**2) > HEAVY * mean**2:
             return False
-        best = min(self._functions, key=_cost)
+        best = min(
+            self._functions[:2], key=_cost
+        )  # the smooth ones, since warps do the rough better
         return best.cost + _relevant(best) < warps.cost(self._first[0].index)
 
     def learned(self) -> Learned:
