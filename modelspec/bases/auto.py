@@ -8,17 +8,17 @@ from modelspec.bases.basis import Basis, Choice, Declaration, Training
 from modelspec.bases.kernel import Kernel
 from modelspec.bases.kernel.basis import EXACT_ROWS
 from modelspec.bases.linear import Linear
-from modelspec.bases.products import Additive
+from modelspec.bases.products import MOST_FOR_ALL_PRODUCTS, Additive, Tensor
 
 MORE_MIXTURES = 12
-KERNELS, COSTLY = 5, 2  # what a budget of 1 buys, and where each must be fitted in folds
+KERNELS, COSTLY = 4, 2  # what a budget of 1 buys under L2, and where each takes many solves
 
 
 class Auto(Declaration, Choice, kind="auto"):
-    """Try lines, splines and kernels. Take the simplest of the best, or blend them if that wins."""
+    """Try lines, splines, a tensor and kernels. Take the simplest of the best, or their blend."""
 
     budget: PositiveFloat = 1.0
-    """Estimated work. Below 1 it drops kernels, the costliest candidates; under 0.2 there is none.
+    """Estimated work. Below 1 it drops the tensor, and then kernels; under 0.25 there is none.
     It is not clock time, so a seed still fixes the result."""
 
     reads_targets = True
@@ -26,11 +26,14 @@ class Auto(Declaration, Choice, kind="auto"):
 
     def options(self, training: Training) -> list[Basis]:
         options: list[Basis] = [Linear(inputs=self.inputs), Additive(inputs=self.inputs)]
+        # On fewer inputs a tensor has all the products, which a kernel follows for less work.
+        has_tensor = len(training.axes) > MOST_FOR_ALL_PRODUCTS and self.budget >= 1
+        options += [Tensor(inputs=self.inputs)] * (has_tensor and training.loss.is_smooth)
         return options + [Kernel(inputs=self.inputs)] * (KERNELS * self.budget >= 1)
 
     def rescaled(self, training: Training) -> list[tuple[Any, float]]:
         """The most useful kernels come first."""
-        usual, count = Kernel(inputs=self.inputs), KERNELS if training.allows_cells else COSTLY
+        usual, count = Kernel(inputs=self.inputs), KERNELS if training.loss.is_squared else COSTLY
         warped, kernels = usual.but(warp=True), [(usual, 0.25)]
         if training.axes[1:] and training.extent.count > EXACT_ROWS:
             # Many rows determine more mixtures, and show how rough the function is.
@@ -38,6 +41,6 @@ class Auto(Declaration, Choice, kind="auto"):
             kernels = [(rough, 1.0), (warped, 0.25)]
         elif training.axes[1:]:
             unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
-            kernels = [(unmixed, 0.25), (warped, 0.5), (smooth, 0.25), (warped, 0.25)]
+            kernels = [(smooth, 0.25), (unmixed, 0.25), (warped, 0.5)]
         further = max(int(count * self.budget) - 1, 0)
         return [(Additive(inputs=self.inputs), 0), *kernels[:further]]

@@ -25,10 +25,7 @@ def candidates_of(spec: Specification, schema: Schema, examples: Examples) -> li
     spec = spec.but(loss=spec.loss.simplest()) if spec.loss.is_open else spec
     if not open_choices(basis):
         return [Candidate(spec), *[Candidate(spec.but(loss=Poisson()))] * may_link]
-    is_single = len(schema.target.levels or []) <= 2
-    training = training_of(spec, schema, examples)[0].but(
-        allows_cells=spec.allows_cells and is_single
-    )
+    training = training_of(spec, schema, examples)[0]
     found = [Candidate(one) for one in completions(spec, training)]
     if not (isinstance(basis, Choice) and basis.blends):
         return found + [Candidate(one.spec.but(loss=Poisson())) for one in found if may_link]

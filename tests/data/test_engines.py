@@ -125,14 +125,17 @@ def test_a_stream_finds_the_optimum_and_errors_of_memory(plain, basis, loss):
     assert metrics["test_rmse"] == pytest.approx(expected["test_rmse"], rel=1e-4)
 
 
-@pytest.mark.parametrize("engine", [Stream(), Dask(workers=2)], ids=["stream", "dask"])
-def test_a_kernel_in_cells_is_the_same_under_any_engine(plain, engine, monkeypatch):
+def assert_same_cells(engine, source, monkeypatch):
     for name, value in {"MOST_ROWS_KEPT": 1_000, "SMALLEST_CELL": 100, "CELL_WORK": 1}.items():
         monkeypatch.setattr(f"modelspec.bases.kernel.basis.{name}", value)
     settings = {"basis": {"kind": "kernel", "warp": True}, "loss": "l2", "evaluation": "none"}
-    expected, found = (fitted(one, plain, **settings)[0] for one in (Memory(), engine))
+    expected, found = (fitted(one, source, **settings)[0] for one in (Memory(), engine))
     assert found["gap"] < 1e-6
     assert found["objective"] == pytest.approx(expected["objective"], rel=1e-6)
+
+
+def test_a_stream_solves_the_cells_of_memory(plain, monkeypatch):
+    assert_same_cells(Stream(), plain, monkeypatch)
 
 
 @pytest.mark.parametrize("loss", ["l1", "linf"])
@@ -287,6 +290,9 @@ class TestOneCluster:
         assert metrics["objective"] == pytest.approx(expected["objective"], rel=1e-8)
         assert metrics["test_mae"] == pytest.approx(expected["test_mae"], rel=1e-4)
         assert np.median(usage["bytes"]) < 0.05 * 24 * ROWS
+
+    def test_workers_solve_the_cells_of_memory(self, cluster, plain, monkeypatch):
+        assert_same_cells(cluster[0], plain, monkeypatch)
 
     def test_generated_rows_go_to_the_workers(self, cluster):
         metrics, usage = fitted(cluster[0], Synthetic())

@@ -30,6 +30,7 @@ NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps co
 HEAVY, QUIET = 4.5, 0.01
 FAINT = 1e-4  # of the kernel's variance, in noise that may well be none
 UNPROVEN = 4.0  # in log likelihood: a smaller gain is no proof of such noise
+LUCK = 2  # in log likelihood, for each width: twice Akaike's, as they are tuned on those very rows
 FEWEST_FOR_WARPS = 30
 FEW_INPUTS, NARROWER = 2, (1, 8, 64)  # in more inputs, few rows are within such widths of another
 
@@ -70,7 +71,7 @@ class Widths:
         best = min(
             self._functions[:2], key=_cost
         )  # the smooth ones, since warps do the rough better
-        return best.cost + _relevant(best) < warps.cost(self._first[0].index)
+        return best.cost + LUCK * _relevant(best) < warps.cost(self._first[0].index)
 
     def learned(self) -> Learned:
         basis, training, setting = self.basis, self.training, self.start
