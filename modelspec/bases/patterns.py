@@ -30,6 +30,8 @@ class Interaction:
 
 def has_pattern(axis: Axis, pulls: Floats) -> bool:
     """Whether the residuals at neighbouring values are alike."""
+    if len(np.unique(axis.values)) <= CERTAIN**2:
+        return False
     sums = _clipped(_by_value(axis, pulls)[1])
     correlation = np.sum(sums[:, 1:] * sums[:, :-1]) / (np.sum(sums**2) or 1)
     return bool(correlation > max(MATERIAL, CERTAIN / np.sqrt(sums.shape[1])))

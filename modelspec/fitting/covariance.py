@@ -108,12 +108,13 @@ def rough_root(solved: Solved) -> Floats:
             problem.whitening.matrix * (solved.squares / max(solved.residual_freedom, 1)) ** 0.5
         )
     rows = problem.design.sample.whole
-    if problem.loss.is_residual:
+    if problem.loss.is_residual or not problem.loss.has_working_model:
         return np.asarray(
             problem.whitening.matrix * np.mean(rows.w * rows.residuals(alpha) ** 2) ** 0.5
         )
-    covariance = covariance_of(solved, None)
-    return np.asarray(covariance.root * covariance.dispersion**0.5)
+    hessian, squares = problem.design.reduce(partial(_expected, problem.loss, alpha))
+    root = inverse_root(cholesky(hessian / 2, problem.ridge))
+    return np.asarray(root * dispersion_of(solved, squares, None)[0] ** 0.5)
 
 
 def dispersion_of(

@@ -15,6 +15,7 @@ from modelspec.data.rows import BLOCK_ROWS, SAMPLE_ROWS, Examples, Parallel, Row
 from modelspec.data.shards import in_memory
 from modelspec.objective.losses import Loss, Subproblem
 from modelspec.solvers.operator import Operator
+from modelspec.solvers.tabulated import operator_of
 from modelspec.terms.expansion import Expansion
 
 S = TypeVar("S")
@@ -169,7 +170,7 @@ def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
     for span in spans(len(rows), expansion.block_rows):
         part = rows[span]
         yield Block(
-            Operator(expansion.design(part.x)),
+            operator_of(expansion, part.x),
             encode(part.y),
             part.w,
             part.index,

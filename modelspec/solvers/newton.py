@@ -30,13 +30,14 @@ class Newton(Solver, kind="newton"):
 
     def minimise(self, problem: Problem) -> Answer:
         alpha, design, resolution = problem.start, problem.design, 1.0
+        is_rough = problem.precision > PROVABLE and not problem.loss.is_residual
         if problem.guess is not None:
             resolution = NEAR if design.sample is not design else resolution
         elif design.sample is not design:
             share = design.sample.count / design.count
             smaller = problem.but(design=design.sample, diagonal=problem.diagonal * share)
             alpha, resolution = _descend(smaller, alpha, resolution, SAMPLE_PRECISION).alpha, NEAR
-        return _descend(problem, alpha, resolution, PRECISION)
+        return _descend(problem, alpha, resolution, problem.precision if is_rough else PRECISION)
 
 
 def _descend(problem: Problem, alpha: Floats, resolution: float, precision: float) -> Answer:
@@ -59,7 +60,7 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
         if not np.isfinite(goal).all():
             break
         gain = scale + problem.paid(alpha) - predicted
-        if predicted > -np.inf and gain < PROVABLE * scale:
+        if predicted > -np.inf and gain < max(PROVABLE, 10 * precision) * scale:
             tangents = design.reduce(partial(_tangents, loss, alpha, goal, resolution))
             bound = max(bound, tangents + problem.paid(goal))
         moved, lowered = _line_search(problem, alpha, goal, objective, gain)

@@ -1,6 +1,10 @@
 """The design matrix Φ as an operator. Solvers use no more of it, so it may have any structure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from modelspec.core import linalg
 from modelspec.core.arrays import Floats
@@ -14,6 +18,10 @@ class Operator(Parallel):
     values: Floats
 
     __array_ufunc__ = None  # so that NumPy leaves `v @ phi` to us
+
+    @classmethod
+    def join(cls, blocks: Sequence["Operator"]) -> Any:
+        return blocks[0] if len(blocks) == 1 else Operator(np.vstack([b.dense() for b in blocks]))
 
     @property
     def size(self) -> int:

@@ -1,6 +1,7 @@
 """What a column of cells holds, and its values under that reading."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
@@ -26,9 +27,11 @@ def learn_column(cells: Cells, reading: Reading) -> Reading:
     if not reading.is_category and cells.kind in ("number", "hours"):
         return reading.but(kind=cells.kind)
     text = cells.text(_marks(reading, MISSING_VALUES))
+    counts = Counter(text.sample)
 
     def share(pattern: str) -> float:
-        return float(np.mean([bool(re.fullmatch(pattern, cell)) for cell in text.sample]))
+        matches = (count for cell, count in counts.items() if re.fullmatch(pattern, cell))
+        return sum(matches) / len(text.sample)
 
     if not reading.is_category and cells.kind != "dictionary":
         if not text.sample:

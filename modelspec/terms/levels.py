@@ -46,6 +46,12 @@ class Levels(Factor, kind="levels"):
         shares = self.shares[:, None]
         return self._leaning((np.where(is_known, matches, shares) - shares * self.is_centred).T)
 
+    def combined(self, x: Floats, coefficients: Floats) -> Floats:
+        if len(x) <= (count := max([self.reference or 0, *self.codes]) + 2):
+            return super().combined(x, coefficients)
+        table = self.design(np.arange(-1.0, count)) @ coefficients
+        return np.asarray(table.take(x.clip(-1, count - 1).astype(int) + 1, axis=0))
+
     def readable(self) -> tuple[list[str], Floats]:
         names = ["", *(f"{self.name}[{label}]" for label in self.labels)]
         conversion = self._leaning(np.vstack([-self.shares * self.is_centred, np.eye(self.size)]))

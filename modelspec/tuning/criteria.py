@@ -256,9 +256,11 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
 
     settled = SETTLED_OBJECTIVE if declared.is_residual else SETTLED_LIKELIHOOD
     tuning = adapted(tuning, tuning.problem.start) if declared.is_residual else tuning
+    # Rows that a fit passes through must be told from the others, and a shape is read by users.
+    is_precise = declared.is_residual or declared.adapts or tuning.is_precise
+    solve = partial(solve_roughly, precision=PRECISION) if is_precise else solve_roughly
     for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
-        # Precise, since the rows that a fit passes through must be told from the others.
-        if (alpha := solve_roughly(tuning.problem, PRECISION)) is None:
+        if (alpha := solve(tuning.problem)) is None:
             break
         tuning = _retuned(adapted(tuning, alpha), alpha) if retunes else adapted(tuning, alpha)
         now = tuning.total_freedom + 1 if retunes else tuning.problem.objectives(alpha)[0]
