@@ -198,7 +198,9 @@ def product_of(
 
 
 def _curve_size(training: Training) -> int:
-    share = MAIN_EFFECTS // max(len(training.axes), 1)
+    # Each class has its own curves, and all are solved together.
+    classes = len(np.unique(training.sample.y)) if training.loss.has_classes else 0
+    share = MAIN_EFFECTS // (max(len(training.axes), 1) * max(classes // 2, 1))
     return max(share, min(2 * share, USUAL_CURVE), SMALLEST_CURVE)
 
 

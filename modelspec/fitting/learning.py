@@ -33,6 +33,7 @@ from modelspec.tuning.criteria import tune
 MEDIAN_ROWS = 500  # for an input that training never lacks, and whose median is rarely needed
 MAX_REVISIONS = 3  # of a basis by its residuals: later ones find little
 NUDGE = 1e-6  # of a score, over which a loss with kinks shows its slope
+TIED = 0.25  # of the rows: where more lie on the fit, their unknown slopes outweigh the others'
 CAUTION = 1.4  # times the degrees of freedom, the usual guard against a lucky fit
 
 
@@ -69,6 +70,8 @@ class Estimate:
         working = loss.working_model(z, rows.but(y=y)) if loss.has_working_model else None
         slopes = working.slope if working else loss.pointwise(z + NUDGE, y) - loss.pointwise(z, y)
         slopes = slopes if working else slopes / NUDGE
+        if loss.is_residual and np.mean(slopes == 0) > TIED:
+            slopes = 0 * slopes
         return np.asarray(slopes.reshape(len(rows), -1) * np.sqrt(rows.w / rows.w.mean())[:, None])
 
     def release(self) -> None:

@@ -133,16 +133,22 @@ class DualProblem:
         return next((t for t in trials if self.objective(t, strength) <= objective), at)
 
     def _at(self, gamma: Floats, beta: Floats, local: Floats, z: Floats) -> Iterate:
-        rest = (
-            self.rest.reduce(partial(_value_and_gradient, self.loss, gamma)) if self.rest else None
-        )
-        return Iterate(gamma, beta, local, z, rest or (0.0, np.zeros(len(gamma))))
+        rest = 0.0, np.zeros(len(gamma))
+        if self.rest and self.loss.is_squared:  # one pass serves all the steps
+            moments = self.rest.moments
+            rest = moments.squared_error(gamma), 2 * (moments.gram @ gamma - moments.cross)
+        elif self.rest:
+            rest = self.rest.reduce(partial(_value_and_gradient, self.loss, gamma))
+        return Iterate(gamma, beta, local, z, rest)
 
     def _rest_gram(self, gamma: Floats) -> Floats:
+        if not self.rest:
+            return np.zeros((len(gamma),) * 2)
+        is_known = self.loss.is_squared
         return (
-            self.rest.reduce(partial(_gram, self.loss, gamma))
-            if self.rest
-            else np.zeros((len(gamma),) * 2)
+            self.rest.moments.gram
+            if is_known
+            else self.rest.reduce(partial(_gram, self.loss, gamma))
         )
 
     def _each(self, work: Callable[[int], S]) -> Iterator[S]:

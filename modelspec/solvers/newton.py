@@ -53,7 +53,7 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
         gradient, hessian = derivatives(problem, alpha, resolution)
         scale = min(max(objective, 1e-3 * GAP_FLOOR * constant), constant)
         programme = problem.around(alpha).plus_parabola(
-            directions.T @ hessian @ directions, gradient @ directions, scale
+            problem.whitened(hessian), gradient @ directions, scale
         )
         step, predicted = programme.minimise(0.1 * scale, margin=0.1)
         goal = problem.moved(alpha, step)

@@ -95,6 +95,15 @@ class Problem:
         matrix = self.whitening.matrix
         return np.kron(matrix, np.eye(self.width)) if self.width > 1 else matrix
 
+    def whitened(self, hessian: Floats) -> Floats:
+        """Wᵀ H W for the flattened α, without the zeros of `directions` for several scores."""
+        matrix, width = self.whitening.matrix, self.width
+        for _ in range(2):
+            hessian = (
+                (matrix.T @ hessian.reshape(len(matrix), -1)).reshape(matrix.shape[1] * width, -1).T
+            )
+        return hessian
+
     def moved(self, origin: Floats, step: Floats) -> Floats:
         return origin + (self.directions @ step).reshape(origin.shape)
 
@@ -102,11 +111,12 @@ class Problem:
         """All but the loss, as a programme in the step δ, where α = origin + W δ."""
         directions, alpha, kinks = self.directions, origin.ravel(), self.kinks
         ridge = self.ridge.repeat(self.width)
-        rooted = (directions * np.sqrt(2 * ridge)[:, None])[ridge > 0]
+        rooted = (self.whitening.matrix * np.sqrt(2 * self.ridge)[:, None])[self.ridge > 0]
+        quadratic = rooted.T @ rooted
         rows = np.kron(kinks.rows, np.eye(self.width)) if self.width > 1 else kinks.rows
         low, high = kinks.low.repeat(self.width), kinks.high.repeat(self.width)
         return Programme(
-            rooted.T @ rooted,
+            np.kron(quadratic, np.eye(self.width)) if self.width > 1 else quadratic,
             2 * (ridge * alpha) @ directions,
             float(ridge @ alpha**2),
             Kinks.sharp(rows @ directions, -rows @ alpha, low, high),

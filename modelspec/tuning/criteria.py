@@ -248,7 +248,8 @@ def _first_guess(tuning: Tuning) -> Tuning:
 
 def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     """Fit, then adapt the loss and perhaps the strengths to that fit, until they settle."""
-    declared, rows, before = tuning.problem.loss, tuning.problem.design.sample.whole, np.inf
+    declared, rows = tuning.problem.loss, tuning.problem.design.sample.whole
+    earlier = before = np.inf
 
     def adapted(tuning: Tuning, alpha: Floats) -> Tuning:
         loss = declared.adapted(rows.phi @ alpha, rows, tuning.total_freedom)
@@ -262,11 +263,14 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
         if (alpha := solve(tuning.problem)) is None:
             break
-        tuning = _retuned(adapted(tuning, alpha), alpha) if retunes else adapted(tuning, alpha)
+        last = adapted(tuning, alpha)
+        tuning = _retuned(last, alpha) if retunes else last
         now = tuning.total_freedom + 1 if retunes else tuning.problem.objectives(alpha)[0]
         if abs(now - before) <= (SETTLED_FREEDOM if retunes else settled) * now:
             break
-        before = now
+        if retunes and abs(now - earlier) <= SETTLED_FREEDOM * now:  # it goes to and fro
+            return min(last, tuning, key=lambda one: one.total_freedom)
+        earlier, before = before, now
     return tuning
 
 
@@ -283,7 +287,10 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
     square = squares + flat @ (hessian @ flat / 2 - gradient)
     moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
     # Each round starts afresh, so that a term which vanished once can come back.
-    best = tuning.smoother(moments, loss.dispersion).tune(tuning.given, tuning.guesses * np.nan)
+    smoother = tuning.smoother(moments, loss.dispersion)
+    best = smoother.tune(tuning.given, tuning.guesses * np.nan)
+    if smoother.at(tuning.strengths).criterion < best.criterion - 1:  # that found a worse valley
+        best = smoother.tune(tuning.given, tuning.strengths)
     return tuning.at(best.strengths, freedom=best.freedom.reshape(len(alpha), -1).mean(axis=1))
 
 

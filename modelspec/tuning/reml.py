@@ -6,6 +6,7 @@ iterates that equation; the secant method on the logarithms speeds it up.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,8 @@ MAX_ITERATIONS = 80
 LONGEST_STEP = 4.0  # in log λ: the criterion is far from a parabola over longer ones
 NEGLIGIBLE_GAIN = 2e-3  # in −2 log likelihood, where 1 is a standard error of a strength
 PRECISE_GAIN = 1e-8  # it fixes a standard deviation to four digits
+WIDE, FEWEST_WIDE = 2, 300  # columns a row, and in all, from which working in the rows is faster
+WEAKEST = 1e-8  # of a column's squares: in the rows, a weaker ridge would lose half of the digits
 MANY_FREEDOMS = 32  # past this many degrees of freedom, that threshold grows with their square
 
 
@@ -83,17 +86,17 @@ class Smoother:
         # Redundant columns that no penalty reaches would make H singular.
         nudge = (REDUNDANT * moments.gram.diagonal().max() or 1.0) * (ridge == 0)
         with blas_for(len(ridge)):
-            inverse = inverse_root(cholesky(moments.gram, ridge + nudge))
-        alpha = inverse @ (moments.cross @ inverse)
-        freedom = np.maximum(1 - ridge * squared_lengths(inverse), 1e-14)
+            solve = self._in_columns if self._rows is None else self._in_rows
+            alpha, variances, log_determinant = solve(ridge + nudge)
+        freedom = np.maximum(1 - ridge * variances, 1e-14)
         is_penalised = ridge > 0
         misfit = moments.squared_error(alpha) + float(ridge @ alpha**2)
-        misfit = max(misfit, 1e-15 * moments.square, 1e-300)
+        misfit = misfit if self.dispersion else max(misfit, 1e-15 * moments.square, 1e-300)
         spare = max(self.observations - np.sum(~is_penalised), 1)
         variance = self.dispersion or misfit / spare
         criterion = (
             (misfit / variance if self.dispersion else spare * np.log(misfit))
-            - 2 * np.log(inverse.diagonal()).sum()
+            + log_determinant
             - np.log(ridge[is_penalised]).sum()
         )
         part_freedom = strengths * (self.diagonals @ (freedom / np.where(is_penalised, ridge, 1)))
@@ -102,6 +105,39 @@ class Smoother:
         return Smoothing(
             strengths, alpha, freedom, part_freedom, criterion, np.clip(update, -30, 30)
         )
+
+    def _in_columns(self, ridge: Floats) -> tuple[Floats, Floats, float]:
+        """α, the diagonal of H⁻¹, and log |H|."""
+        root = inverse_root(cholesky(self.moments.gram, ridge))
+        alpha = root @ (self.moments.cross @ root)
+        return alpha, squared_lengths(root), -2 * np.log(root.diagonal()).sum()
+
+    def _in_rows(self, ridge: Floats) -> tuple[Floats, Floats, float]:
+        """Likewise by Woodbury's identity, with G = R Rᵀ and ΦᵀWy = R t."""
+        assert self._rows
+        factor, targets = self._rows
+        ridge = np.maximum(ridge, WEAKEST * self.moments.gram.diagonal().max())
+        scaled = factor / ridge[:, None]
+        root = inverse_root(cholesky(scaled.T @ factor, np.ones(len(targets))))
+        spread = scaled @ root
+        variances = 1 / ridge - squared_lengths(spread)
+        log_determinant = np.log(ridge).sum() - 2 * np.log(root.diagonal()).sum()
+        return spread @ (targets @ root), variances, log_determinant
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats] | None:
+        """R and t, where the rows are far fewer than the columns."""
+        from scipy.linalg import lapack, solve_triangular
+
+        gram = self.moments.gram
+        if len(gram) < max(WIDE * self.observations, FEWEST_WIDE):
+            return None
+        lower, order, rank, _ = lapack.dpstrf(gram, lower=1)
+        if WIDE * rank > len(gram):
+            return None
+        lower, order = np.tril(lower[:, :rank]), order - 1
+        targets = solve_triangular(lower[:rank], self.moments.cross[order[:rank]], lower=True)
+        return lower[np.argsort(order)], targets
 
     def _range(self) -> tuple[Floats, Floats, Floats]:
         """For each part: a strength that no longer acts, a moderate one, and one that erases it."""
