@@ -133,7 +133,7 @@ class DualProblem:
         return next((t for t in trials if self.objective(t, strength) <= objective), at)
 
     def _at(self, gamma: Floats, beta: Floats, local: Floats, z: Floats) -> Iterate:
-        rest = 0.0, np.zeros(len(gamma))
+        rest: tuple[float, Floats] = 0.0, np.zeros(len(gamma))
         if self.rest and self.loss.is_squared:  # one pass serves all the steps
             moments = self.rest.moments
             rest = moments.squared_error(gamma), 2 * (moments.gram @ gamma - moments.cross)
