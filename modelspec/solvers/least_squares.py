@@ -2,15 +2,19 @@
 
 from functools import partial
 
+import numpy as np
+
 from modelspec.core.arrays import Floats
 from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
+from modelspec.solvers.active_set import lasso
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
 from modelspec.solvers.solver import Answer, Solver
 
 WELL_CONDITIONED = 1e8  # the normal equations then keep half of the digits
 CANCELLED = 1e-7  # of Σy²: the moments give a smaller sum of squares too few digits for the gap
+PROVEN = 1e-9  # the gap within which the active set's answer stands
 REFINEMENTS = 3  # each gains several digits
 
 
@@ -23,6 +27,13 @@ class LeastSquares(Solver, kind="least_squares"):
         return super().objection(loss, penalty) if loss.is_squared else "it solves L2 alone"
 
     def minimise(self, problem: Problem) -> Answer:
+        if problem.penalty.is_sparse and problem.diagonal.any() and not len(problem.inequalities):
+            start = problem.null if problem.guess is None else problem.guess
+            start = start * (np.count_nonzero(start) < min(len(start), problem.design.count))
+            answer = Answer(*lasso(problem.design.moments, problem.diagonal, start))
+            objective = problem.objectives(answer.alpha)[0]
+            if abs(objective - answer.bound) <= PROVEN * objective:
+                return answer
         if len(problem.kinks):
             return _with_kinks(problem)
         whitening, moments = problem.whitening, problem.design.moments

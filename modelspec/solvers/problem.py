@@ -54,6 +54,10 @@ class Problem:
         losses = self.design.totals(self.loss, *alphas).tolist()
         return [loss + self.paid(alpha) for loss, alpha in zip(losses, alphas, strict=True)]
 
+    @property
+    def has_kinks(self) -> bool:
+        return bool(len(self.inequalities) or (self.penalty.is_sparse and self.diagonal.any()))
+
     @cached_property
     def kinks(self) -> Kinks:
         """The lasso and the inequalities, as piecewise linear rows in α."""

@@ -84,6 +84,8 @@ class Solver(Component, group="solver"):
 
     def _exact_fit(self, problem: Problem) -> Solution | None:
         """No loss is below zero, so a fit with no residual is optimal, and needs no search."""
+        if problem.loss.is_squared and problem.penalty.is_sparse and problem.design.moments.square:
+            return None  # its own search is quicker than the whitening
         moments, whitening = problem.design.moments, problem.whitening
         if whitening.rank == 0:
             return self._checked(problem, Answer(problem.null, *problem.objectives(problem.null)))

@@ -27,6 +27,7 @@ class Validation:
     def __init__(self, design: Design, splitter: Splitter) -> None:
         self.design, self.rows, self.splitter = design, design.whole, splitter
         self._folds: list[tuple[Design, Mask]] = []
+        self._answers: dict[int, Floats] = {}
         self.latest: Floats | None = None
 
     def error(self, problem: Problem, scores: Floats) -> float:
@@ -37,7 +38,7 @@ class Validation:
     def scores(self, problem: Problem, retuned: Retuned | None = None) -> Floats:
         """Each row's, and NaN for a row that is not tested or cannot be predicted."""
         loss = problem.loss
-        if self.splitter.is_independent and not len(problem.kinks):
+        if self.splitter.is_independent and not problem.has_kinks:
             if loss.is_squared:
                 return self.rows.y - leave_one_out_residuals(problem)
             if loss.is_smooth and not loss.is_residual and problem.width == 1:
@@ -50,12 +51,13 @@ class Validation:
             for trains, tests in tuning_folds(self.splitter)
         ]
         scores = np.full((len(self.rows), *problem.null.shape[1:]), np.nan)
-        for design, tests in self._folds:
-            guess = problem.guess if self.latest is None else self.latest
+        for place, (design, tests) in enumerate(self._folds):
+            guess = self._answers.get(place, problem.guess if self.latest is None else self.latest)
             own = retuned(design) if retuned else problem.but(design=design, guess=guess)
             if (alpha := solve_roughly(own)) is None:
                 return np.full_like(scores, np.nan)
-            self.latest, scores[tests] = alpha, (self.rows.phi @ alpha)[tests]
+            self._answers[place] = self.latest = alpha
+            scores[tests] = (self.rows.phi @ alpha)[tests]
         return scores
 
 

@@ -149,3 +149,16 @@ def test_a_tabulated_design_is_the_dense_one():
         v, u = random.normal(size=(phi.size, *shape)), random.normal(size=(*shape, rows))
         assert np.allclose(phi @ v, dense @ v)
         assert np.allclose(u @ phi, u @ dense)
+
+
+@pytest.mark.parametrize("shape", [(40, 120), (200, 30)])
+@pytest.mark.parametrize("strength", [0.01, 1.0, 30.0])
+def test_the_active_set_finds_the_lasso_alone(shape, strength, monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.normal(size=shape) + random.normal(size=(shape[0], 1))
+    y = x[:, :5].sum(axis=1) + random.normal(size=len(x))
+    settings = {"basis": "linear", "penalty": {"kind": "lasso", "strength": strength}}
+    expected = modelspec.fit(x, y, solver="cvxpy", **settings).metrics["objective"]
+    monkeypatch.delattr("modelspec.solvers.least_squares._with_kinks")
+    found = modelspec.fit(x, y, solver="least_squares", **settings).metrics["objective"]
+    assert found == pytest.approx(expected, rel=1e-6)
