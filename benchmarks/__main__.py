@@ -9,6 +9,7 @@ SUITES = [
     "smoothing",
     "commands",
     "features",
+    "laws",
     "design",
     "accuracy",
     "uncertainty",

@@ -1,6 +1,7 @@
 """A basis as users declare it, and what it may see of the data while it learns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -66,7 +67,7 @@ class Training:
     A penalty that `is_sparse` needs the scaled columns that users read, not well-conditioned ones.
     `earlier` is what the same basis learned from a sample, which it need not learn again.
     Runs that are only planned have no targets, and a setting then keeps its first guess.
-    In a sum, `remainder` is what earlier terms leave unexplained.
+    In a sum, `remainder` is what earlier terms leave unexplained, and a law is `beside` others.
     """
 
     sample: Rows
@@ -80,6 +81,7 @@ class Training:
     earlier: "Learned | None" = None
     has_targets: bool = True
     remainder: Floats | None = None
+    beside: list[Term] | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -185,6 +187,25 @@ class Declaration(Component, group="basis"):
     def selection(self) -> list[str] | None:
         """The inputs that it sees, or None for all."""
         return self.inputs
+
+    @property
+    def is_law(self) -> bool:
+        """Whether it is made of laws alone, which bring their own inputs and constants."""
+        return False
+
+    @property
+    def has_law(self) -> bool:
+        return self.is_law
+
+    def named_among(self, columns: Sequence[str], target: str) -> list[str]:
+        """The columns that its laws name."""
+        return []
+
+    def _within_inputs(self, named: Sequence[str]) -> list[str]:
+        for name in named:
+            if self.inputs and not match_name(name, self.inputs):
+                raise ConfigError(f'basis.inputs: a formula names "{name}", so list it too.')
+        return list(named)
 
     def for_planning(self) -> "Declaration | None":
         """As it can be laid out before any target is measured, if it can."""

@@ -1,5 +1,7 @@
 """Named bases, added up."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -7,6 +9,7 @@ from pydantic import Field
 
 from modelspec.bases.basis import Basis, Declaration, Learned, Training
 from modelspec.core.arrays import Floats
+from modelspec.core.errors import ConfigError
 from modelspec.terms.expansion import Expansion
 from modelspec.terms.term import Intercept, Term
 
@@ -25,11 +28,25 @@ class Sum(Basis, kind="sum"):
 
     @property
     def is_smoothed(self) -> bool:
-        return any(basis.is_smoothed for basis in self.terms.values())
+        # A law is written for one scale of the target, which a search must then leave alone.
+        bases = self.terms.values()
+        return any(basis.is_smoothed for basis in bases) and not self.has_law
+
+    @property
+    def has_law(self) -> bool:
+        return any(basis.has_law for basis in self.terms.values())
+
+    @property
+    def is_law(self) -> bool:
+        return all(basis.is_law for basis in self.terms.values())
 
     @property
     def categories(self) -> list[str]:
         return [name for basis in self.terms.values() for name in basis.categories]
+
+    def named_among(self, columns: Sequence[str], target: str) -> list[str]:
+        names = (n for basis in self.terms.values() for n in basis.named_among(columns, target))
+        return self._within_inputs(list(dict.fromkeys(names)))
 
     def for_planning(self) -> Declaration | None:
         terms = {name: basis.for_planning() for name, basis in self.terms.items()}
@@ -38,18 +55,33 @@ class Sum(Basis, kind="sum"):
     def learn(self, training: Training) -> Learned:
         parts: dict[str, Learned] = {}
         terms: list[Term] = []
-        for name, basis in self.terms.items():
+        # A law is sought beside all the other terms, so it comes last.
+        for name, basis in sorted(self.terms.items(), key=lambda pair: pair[1].has_law):
             own = training.on(basis.selection).but(allows_cells=False, earlier=None)
-            if basis.reads_targets and terms:
+            if basis.has_law:
+                own = own.but(beside=[*(training.beside or []), *terms])
+            elif basis.reads_targets and terms:
                 own = own.but(remainder=_remainder(terms, training))
             parts[name] = cast(Basis, basis).learn(own)  # a search has settled any choice
             terms += [term.within(name) for term in parts[name].terms]
+        _check_parameters(terms)
+        parts = {name: parts[name] for name in self.terms}
         return Learned(
-            terms,
+            [term.within(name) for name, part in parts.items() for term in part.terms],
             self.but(terms={name: part.settled for name, part in parts.items()}),
             [type(note)(f"{name}: {note}") for name, part in parts.items() for note in part.notes],
             {f"{n}.{key}": curve for n, p in parts.items() for key, curve in p.curves.items()},
             sum(part.tuned_settings for part in parts.values()),
+        )
+
+
+def _check_parameters(terms: list[Term]) -> None:
+    """Coefficients of one name add up, which would merge two parameters."""
+    names = [name for term in terms if term.has_parameters for name in term.names]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ConfigError(
+            f'basis.terms: two formulas have a parameter "{repeated[0]}". Rename one, or if it '
+            "is the same, add them up in one formula."
         )
 
 

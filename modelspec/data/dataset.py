@@ -45,6 +45,10 @@ class Needs:
     """Inputs that must stay numbers, however much they look like labels."""
     categories: Sequence[str] = ()
     """Inputs that must be categories."""
+    named: Callable[[Sequence[str], str], Sequence[str]] = lambda columns, target: ()
+    """Given the columns and the target, those that a law names: inputs, however they look."""
+    takes_others: bool = True
+    """Whether the other columns are default inputs too."""
 
 
 @dataclass(frozen=True)

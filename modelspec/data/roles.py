@@ -1,6 +1,7 @@
 """Which column is what, and how each is read. Every table passes through `dataset_of`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -68,7 +69,10 @@ class Choices(Measures):
 
 def dataset_of(scan: Scan, choices: Choices, needs: Needs) -> Dataset:
     origin, roles = scan.head.origin, _cast(scan.head, choices, needs)
+    roles, named = _with_named(scan.head, roles, choices, needs)
+    needs = replace(needs, numbers=[*needs.numbers, *named])
     readings, reasons, sample = _learn(scan, roles, needs)
+    reasons = {name: reason for name, reason in reasons.items() if name not in named}
     if choices.inputs is None and not origin.is_array:
         roles = _informative(roles, reasons, origin)
     if sample is not None:
@@ -140,6 +144,24 @@ def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
     return Roles(
         schema, measures, groups, order, bool(needs.order), choices.missing, needs.loss_degree
     )
+
+
+def _with_named(
+    head: Frame, roles: Roles, choices: Choices, needs: Needs
+) -> tuple[Roles, Sequence[str]]:
+    """With the columns that a law names among the inputs, and those columns."""
+    schema, inputs = roles.schema, roles.schema.inputs
+    # A law may have a parameter `sigma`, though the rows' uncertainties bear that name too.
+    hidden = [role for role, variable in roles.measures.items() if variable.name == role]
+    columns = [name for name in head.columns if name not in hidden]
+    if not (named := needs.named(columns, schema.target.decoded_name)):
+        return roles, named
+    named = [*named, *(Variable.find(n, columns, "basis.by", head.origin.name).name for n in needs.categories)]
+    if choices.inputs is None and not needs.takes_others:
+        inputs = [variable for variable in inputs if variable.name in named]
+    known = {variable.name for variable in inputs}
+    inputs = [*inputs, *(Variable(name=name) for name in named if name not in known)]
+    return replace(roles, schema=schema.but(inputs=inputs)), named
 
 
 def _learn(scan: Scan, roles: Roles, needs: Needs) -> tuple[Readings, dict[str, str], Frame | None]:

@@ -47,7 +47,7 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     problem, alpha = solved.problem, solved.solution.alpha
     design, loss, rows = problem.design, problem.loss, problem.design.sample.whole
     working = (
-        loss.working_model(rows.phi @ alpha, rows.y, rows.w) if loss.has_working_model else None
+        loss.working_model(rows.scores(alpha), rows.y, rows.w) if loss.has_working_model else None
     )
     if working and not loss.is_residual:
         hessian, squares = design.reduce(partial(_expected, loss, alpha))
@@ -125,7 +125,7 @@ def dispersion_of(
 
 
 def _expected(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, float]:
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.scores(alpha), block.y, block.w)
     return block.pulled_back(working.slope, working.curvature)[1], working.squares
 
 
@@ -201,7 +201,7 @@ def _group_sums(
     from scipy.sparse import csr_array
 
     assert block.group is not None
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.scores(alpha), block.y, block.w)
     slopes, deviations = np.zeros(len(block)), np.ones(len(block))
     if working:  # a block can be too small to have one
         slopes = block.w * working.slope / 2

@@ -1,6 +1,7 @@
 """One basis on one set of examples: learn it, tune the strengths, and solve."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +18,7 @@ from modelspec.data.splitter import Splitter
 from modelspec.fitting.cells import solved_in_cells
 from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
+from modelspec.fitting.steps import descend
 from modelspec.model.predictor import Predictor
 from modelspec.objective.constraints import inequalities
 from modelspec.solvers import Problem
@@ -67,14 +69,14 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
         for j, variable in enumerate(schema.inputs)
     ]
     loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
-    return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed), fill
+    return Training(sample, extent, axes, loss, spec.has_intercept, is_sparse, spec.seed), fill
 
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
     """Learn the basis, and add the intercept and an offset for each input that has gaps."""
     learned = cast(Basis, spec.basis).learn(training.on(spec.basis.selection))
     used = {column for term in learned.terms if not term.sees_missing for column in term.columns}
-    terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
+    terms: list[Term] = [*([Intercept()] if spec.has_intercept else []), *learned.terms]
     # In a basis with no penalty of its own, a shrunk offset would pull on the slopes.
     is_shrunk = any(term.roughness() for term in learned.terms)
     for axis in training.axes:
@@ -92,7 +94,7 @@ def learn(
 ) -> Estimate:
     """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows."""
     training, fill = training_of(spec, schema, examples)
-    response, subproblems = training.loss.pose(training.sample, schema.target, spec.intercept)
+    response, subproblems = training.loss.pose(training.sample, schema.target, spec.has_intercept)
     splitter = Splitter(examples.sample, spec.seed, response.has_classes)
     allows_cells = spec.allows_cells and splitter.is_independent and len(response.outputs) == 1
     training = training.but(allows_cells=allows_cells, earlier=earlier and earlier.learned)
@@ -104,12 +106,18 @@ def learn(
     rules = inequalities(spec.constraints, schema, expansion, response, training.sample.y)
     solved: list[Solved] = []
     one: Solved
-    for posed in subproblems:
+    for output, posed in enumerate(subproblems):
+        expansion = expansion.for_output(output)
         design = ExpandedDesign(examples, expansion, posed, may_keep=not learned.cells)
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
         if learned.cells:
             expansion, one = solved_in_cells(problem, parts[0], splitter, learned.cells)
+        elif expansion.has_parameters:
+            tuner = partial(tune, parts=parts, examples=examples, splitter=splitter)
+            is_tuned = bool(parts) or posed.loss.adapts
+            expansion, one, doubts = descend(problem, spec.solver, tuner, is_tuned)
+            learned = replace(learned, notes=list(dict.fromkeys(learned.notes + doubts)))
         else:
             tuned = tune(problem, parts, examples, splitter)
             problem, solution, runaway = solve_finitely(spec.solver, tuned.problem)
@@ -126,6 +134,7 @@ def learn(
         penalty=spec.penalty.settled(strengths if len(solved) == 1 else {}),
     )
     finished, coefficients = expansion.finished(np.hstack(columns))
+    coefficients = finished.anchored(coefficients)
     predictor = Predictor(expansion=finished, coefficients=coefficients, response=response)
     return Estimate(predictor, settled, learned, expansion, solved, strengths)
 

@@ -15,7 +15,7 @@ from modelspec.fitting.learning import Estimate
 from modelspec.fitting.solved import Solved
 from modelspec.model.blend import Blended, Member
 from modelspec.model.posterior import Gaussian, Posterior, Process
-from modelspec.terms.expansion import filled_in
+from modelspec.terms.expansion import Expansion, filled_in
 
 UNUSUAL = 3.0  # times the largest leverage in training
 LEVERAGE_ROWS = 2_000  # enough to know what leverage is ordinary
@@ -57,8 +57,8 @@ def posterior_of(estimate: Estimate, sample: Rows, has_sigma: bool) -> Posterior
     if anchor:
         return _process(estimate, anchor, sample, covariance, factor, shared)
     roots = [
-        _compact(estimate, root, one.problem.design.count * one.problem.design.unit_weight)
-        for one, own in zip(estimate.solved, found, strict=True)
+        _compact(expansion.for_output(output), root, one)
+        for output, (one, own) in enumerate(zip(estimate.solved, found, strict=True))
         for root in np.einsum(
             "pwr,wk->kpr",
             own.root.reshape(expansion.size, one.problem.width, -1),
@@ -136,13 +136,14 @@ def _noise_variance(solved: Solved, covariance: Covariance, sample: Rows) -> flo
     return statistics.robust_deviation(residuals, sample.repeats) ** 2 * inflation
 
 
-def _compact(estimate: Estimate, root: Floats, weight: float) -> Floats:
+def _compact(expansion: Expansion, root: Floats, solved: Solved) -> Floats:
     """For the finished terms. A large root loses its erased directions, and its last digits."""
-    if len(root) > SANDWICH_TERMS and not any(term.is_process for term in estimate.expansion.terms):
+    if len(root) > SANDWICH_TERMS and not any(term.is_process for term in expansion.terms):
+        weight = solved.problem.design.count * solved.problem.design.unit_weight
         sizes = squared_lengths(root.T)
         root = root[:, sizes > NEGLIGIBLE * min(1 / weight, sizes.max()) / len(root)]
         root = root.astype(np.float32).astype(float)
-    return estimate.expansion.finished(root)[1]
+    return expansion.finished(root)[1]
 
 
 def _undetermined(estimate: Estimate, covariance: Covariance) -> list[str]:

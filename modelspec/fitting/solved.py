@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from modelspec.core.arrays import Floats
 from modelspec.core.linalg import squared_lengths
 from modelspec.objective.losses import Subproblem
 from modelspec.solvers import Problem, Solution
+from modelspec.solvers.design import ExpandedDesign
 from modelspec.tuning.criteria import Tuning
 from modelspec.tuning.validation import Validation
 
@@ -48,7 +50,10 @@ class Solved:
     def held_out(self) -> Floats:
         """The sample's n × k scores in the user's terms, each from a fit that left its row out."""
         z = self._held_out()
-        return self.posed.centre + z.reshape(len(z), -1) @ self.posed.back
+        scores = self.posed.centre + z.reshape(len(z), -1) @ self.posed.back
+        design = cast(ExpandedDesign, self.problem.design)
+        offset = design.expansion.offset(design.examples.sample.x)
+        return scores if offset is None or not design.loss.is_residual else scores + offset[:, None]
 
     def _held_out(self) -> Floats:
         if self.tuning.held_out is not None:

@@ -41,6 +41,10 @@ class Specification(Record):
         return spec
 
     @property
+    def has_intercept(self) -> bool:
+        return self.intercept and not self.basis.is_law
+
+    @property
     def needs(self) -> Needs:
         loss = self.loss.simplest()
         return Needs(
@@ -50,9 +54,11 @@ class Specification(Record):
             order=self.evaluation.order,
             loss_degree=loss.degree,
             worst_case=loss.is_worst_case,
-            intercept=self.intercept,
+            intercept=self.has_intercept,
             numbers=list(self.constraints),
             categories=self.basis.categories,
+            named=self.basis.named_among,
+            takes_others=not self.basis.is_law,
         )
 
     @property

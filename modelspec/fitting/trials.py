@@ -94,7 +94,7 @@ class Referee:
 
     @classmethod
     def of(cls, spec: Specification, schema: Schema, examples: Examples) -> "Referee":
-        posed = spec.loss.simplest().pose(examples.sample, schema.target, spec.intercept)
+        posed = spec.loss.simplest().pose(examples.sample, schema.target, spec.has_intercept)
         return cls(schema, examples, *posed, slice(None))
 
     def tried(self, candidate: Candidate, earlier: Estimate | None = None) -> Trial:

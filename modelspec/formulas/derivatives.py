@@ -29,12 +29,19 @@ _SLOPES = {
     "sinh": ("cosh(a)",),
     "cosh": ("sinh(a)",),
     "tanh": ("1-tanh(a)^2",),
+    "erf": ("2/sqrt(pi)*exp(-a^2)",),
+    "erfc": ("-2/sqrt(pi)*exp(-a^2)",),
+    "min": ("(1-sign(a-b))/2", "(1+sign(a-b))/2"),
+    "max": ("(1+sign(a-b))/2", "(1-sign(a-b))/2"),
 }
 
 
 def derivative(expression: Expression, name: str) -> Expression:
     if not isinstance(expression, Call) or name not in names_in(expression):
         return float(expression == name)
+    if expression.name == "^" and expression.arguments[1] == 2.0:  # a general power is slow
+        base = expression.arguments[0]
+        return times(derivative(base, name), times(2.0, base))
     arguments = dict(zip("ab", expression.arguments, strict=False))
     total: Expression = 0.0
     for argument, slope in zip(expression.arguments, _SLOPES[expression.name], strict=True):

@@ -1,6 +1,6 @@
 """The expression graph, and its value.
 
-Users can type `FUNCTIONS` and `OPERATORS`. The graphs of fitted terms have these calls too:
+Users can type `FUNCTIONS`, `EXTREMES` and `OPERATORS`. The graphs of fitted terms have these too:
 
     sum(a, b, …)           a + b + …
     series(t, c₀, c₁, …)   c₀ + c₁ t + c₂ t² + …
@@ -13,12 +13,19 @@ Users can type `FUNCTIONS` and `OPERATORS`. The graphs of fitted terms have thes
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from modelspec.core.arrays import Floats
+
+
+def _special(name: str, x: Any) -> Any:
+    from scipy import special
+
+    return getattr(special, name)(x)
+
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
@@ -26,10 +33,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         *("abs", "sign", "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10"),
         *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     )
-}
+} | {name: partial(_special, name) for name in ("erf", "erfc")}
+EXTREMES = {"min": np.minimum, "max": np.maximum}
 OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 CALLS: dict[str, Callable[..., Any]] = {
     **FUNCTIONS,
+    **EXTREMES,
     **OPERATORS,
     "sum": lambda *addends: reduce(np.add, addends),
     "series": lambda t, *terms: reduce(lambda total, c: total * t + c, reversed(terms)),

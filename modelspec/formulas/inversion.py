@@ -1,7 +1,7 @@
 """Undoing a formula of one name, such as `log(price)`."""
 
 from modelspec.core.arrays import Floats
-from modelspec.formulas.graph import FUNCTIONS, Call, Expression, evaluate, names_in
+from modelspec.formulas.graph import FUNCTIONS, OPERATORS, Call, Expression, evaluate, names_in
 from modelspec.formulas.parsing import parse
 
 POSITIVE_PART = "((y + abs(y)) / 2)"
@@ -42,6 +42,8 @@ def undoing(expression: Expression) -> list[Expression] | None:
 def _undo_outermost(call: Call) -> Expression | None:
     if call.name in FUNCTIONS:
         return parse(_UNDO[call.name]) if call.name in _UNDO else None
+    if call.name not in OPERATORS:
+        return None
     left, right = call.arguments
     if names_in(left):
         known = float(evaluate(right, {}))

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from modelspec.core.errors import ConfigError, suggestion
-from modelspec.formulas.graph import FUNCTIONS, Call, Expression
+from modelspec.formulas.graph import EXTREMES, FUNCTIONS, Call, Expression
 
 MAX_LENGTH = 500
 MAX_DEPTH = 50
@@ -51,16 +51,20 @@ def parse(formula: str) -> Expression:
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
         raise ConfigError(
             f"A formula has numbers, columns, + - * / ^ and brackets up to {MAX_DEPTH} deep, "
-            f"and the functions {', '.join(FUNCTIONS)}."
+            f"and the functions {', '.join(FUNCTIONS | EXTREMES)}."
         ) from None
 
 
-def as_factor(formula: str) -> str:
-    """As people write it, and in brackets if it could not be multiplied without."""
-    tree = parse(formula)
-    text = re.sub(
+def as_text(formula: str) -> str:
+    """As people write it."""
+    return re.sub(
         r"`(?!intercept`)([^\W\d]\w*)`|`[^`]+`", lambda match: match[1] or match[0], formula
     )
+
+
+def as_factor(formula: str) -> str:
+    """As text, and in brackets if it could not be multiplied without."""
+    tree, text = parse(formula), as_text(formula)
     return f"({text})" if isinstance(tree, Call) and tree.name in "+-" else text
 
 
@@ -91,8 +95,15 @@ def _convert(node: ast.expr, leaves: Mapping[str, Expression], depth: int) -> Ex
             return Call("-", (0.0, inner(operand)))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SIGNS:
             return Call(_SIGNS[type(sign)], (inner(left), inner(right)))
-        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]):
-            if name not in FUNCTIONS:
-                raise ConfigError(f'There is no function "{name}". {suggestion(name, FUNCTIONS)}')
-            return Call(name, (inner(argument),))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+            _check_call(name, len(arguments))
+            return Call(name, tuple(map(inner, arguments)))
     raise SyntaxError
+
+
+def _check_call(name: str, count: int) -> None:
+    if name not in (known := FUNCTIONS | EXTREMES):
+        raise ConfigError(f'There is no function "{name}". {suggestion(name, known)}')
+    if count != 1 + (name in EXTREMES):
+        wanted = "two arguments" if name in EXTREMES else "one argument"
+        raise ConfigError(f"The function {name} takes {wanted}.")

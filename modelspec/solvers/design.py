@@ -32,6 +32,11 @@ class Block(Parallel):
     group: Floats | None = None
     counts: Floats | None = None
     exposure: Floats | None = None
+    offset: Floats | None = None
+    """What laws add to the scores. Under a loss of the residual it is taken off `y` instead."""
+
+    def scores(self, alpha: Floats) -> Floats:
+        return self.phi @ alpha if self.offset is None else self.phi @ alpha + self.offset
 
     def residuals(self, alpha: Floats) -> Floats:
         return self.y - self.phi @ alpha
@@ -126,7 +131,7 @@ class ExpandedDesign(Design):
         )
         self.loss = posed.loss
         self.blocks = self._lazy = examples.blocks.flat_map(
-            partial(_expanded, expansion, posed.encode)
+            partial(_expanded, expansion, posed)
         )
         is_read_once = self.loss.is_squared and self.count > SAMPLE_ROWS
         most = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
@@ -146,13 +151,13 @@ class ExpandedDesign(Design):
     @cached_property
     def _sampled(self) -> Design:
         rows = self.examples.sample
-        block = Block.join(list(_expanded(self.expansion, self.posed.encode, rows)))
+        block = Block.join(list(_expanded(self.expansion, self.posed, rows)))
         return Design(block, self.loss, self.unit_weight)
 
     def totals(self, loss: Loss, *alphas: Floats) -> Floats:
         if self.blocks.is_kept:
             return super().totals(loss, *alphas)
-        summarise = partial(_row_totals, loss, self.expansion, self.posed.encode, alphas)
+        summarise = partial(_row_totals, loss, self.expansion, self.posed, alphas)
         with blas_for(self.size):
             return self.examples.blocks.reduce(summarise, loss.combine)
 
@@ -165,30 +170,43 @@ def _moments(loss: Loss, block: Block) -> Moments:
     return Moments.of(block.phi, block.y, loss.squared_weights(block.w))
 
 
-def _expanded(expansion: Expansion, encode: Any, rows: Rows) -> Iterator[Block]:
+def _encoded(expansion: Expansion, posed: Subproblem, rows: Rows) -> tuple[Floats, Floats | None]:
+    """A block's `y` and `offset`."""
+    y, offset = posed.encode(rows.y), expansion.offset(rows.x)
+    if offset is None or not posed.loss.is_residual:
+        return y, offset
+    return y - offset / posed.scale, None
+
+
+def _expanded(expansion: Expansion, posed: Subproblem, rows: Rows) -> Iterator[Block]:
     for span in spans(len(rows), expansion.block_rows):
         part = rows[span]
+        y, offset = _encoded(expansion, posed, part)
         yield Block(
             Operator(expansion.design(part.x)),
-            encode(part.y),
+            y,
             part.w,
             part.index,
             part.group,
             part.counts,
             part.exposure,
+            offset,
         )
 
 
-def _totals(loss: Loss, score: Any, alphas: Sequence[Floats], y: Floats, w: Floats) -> Floats:
+def _totals(
+    loss: Loss, score: Any, alphas: Sequence[Floats], y: Floats, offset: Floats | None, w: Floats
+) -> Floats:
     scores = (score(a) if a.any() else np.zeros((len(y), *a.shape[1:])) for a in alphas)
-    return np.array([loss.total(z, y, w) for z in scores])
+    return np.array([loss.total(z if offset is None else z + offset, y, w) for z in scores])
 
 
 def _block_totals(loss: Loss, alphas: Sequence[Floats], block: Block) -> Floats:
-    return _totals(loss, block.phi.__matmul__, alphas, block.y, block.w)
+    return _totals(loss, block.phi.__matmul__, alphas, block.y, block.offset, block.w)
 
 
 def _row_totals(
-    loss: Loss, expansion: Expansion, encode: Any, alphas: Sequence[Floats], rows: Rows
+    loss: Loss, expansion: Expansion, posed: Subproblem, alphas: Sequence[Floats], rows: Rows
 ) -> Floats:
-    return _totals(loss, partial(expansion.values, rows.x), alphas, encode(rows.y), rows.w)
+    score = partial(expansion.values, rows.x)
+    return _totals(loss, score, alphas, *_encoded(expansion, posed, rows), rows.w)

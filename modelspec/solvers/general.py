@@ -60,7 +60,7 @@ def formulate(problem: Problem) -> tuple[Any, Any, float]:
     rows, origin, rules = problem.design.whole, problem.start, problem.inequalities
     w, unit = rows.w / rows.w.mean(), float(rows.w.mean())
     paid = None if (rules @ origin < 0).any() else problem.paid(origin) / unit
-    loss, scores, y, zoom = problem.loss.magnified(rows.phi @ origin, rows.y, w, paid)
+    loss, scores, y, zoom = problem.loss.magnified(rows.scores(origin), rows.y, w, paid)
     unit *= zoom**loss.degree
     directions = problem.whitening.matrix * np.sqrt(loss.squared_weights(rows.w).sum())
     step = cp.Variable((directions.shape[1], *origin.shape[1:]))

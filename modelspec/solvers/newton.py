@@ -104,12 +104,12 @@ def derivatives(problem: Problem, alpha: Floats, resolution: float) -> tuple[Flo
 def _derivatives(
     loss: Any, alpha: Floats, resolution: float, block: Block
 ) -> tuple[Floats, Floats]:
-    return block.pulled_back(*loss.derivatives(block.phi @ alpha, block.y, resolution))
+    return block.pulled_back(*loss.derivatives(block.scores(alpha), block.y, resolution))
 
 
 def _tangents(loss: Any, alpha: Floats, goal: Floats, resolution: float, block: Block) -> float:
     """The lower bound. Newton's goal minimises the sum of the tangents whose slopes it predicts."""
-    z, reached = block.phi @ alpha, block.phi @ goal
+    z, reached = block.scores(alpha), block.scores(goal)
     slope, curvature = loss.derivatives(z, block.y, resolution)
     change = (
         curvature * (reached - z)

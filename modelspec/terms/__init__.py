@@ -5,6 +5,7 @@ from modelspec.terms import (  # noqa: F401  (they register, so that saved model
     cells,
     formulas,
     harmonics,
+    law,
     levels,
     network,
     powers,

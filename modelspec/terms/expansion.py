@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modelspec.core.arrays import Floats, Stored
+from modelspec.core.arrays import Floats, Mask, Stored
 from modelspec.core.registry import Record
 from modelspec.data.rows import BLOCK_ROWS, spans
 from modelspec.data.schema import Variable
@@ -37,6 +37,15 @@ class Expansion(Record):
     def has_intercept(self) -> bool:
         return isinstance(self.terms[0], Intercept)
 
+    @cached_property
+    def is_parameter(self) -> Mask:
+        """For each column of Φ, whether it belongs to a law."""
+        return np.repeat([t.has_parameters for t in self.terms], [t.size for t in self.terms])
+
+    @property
+    def has_parameters(self) -> bool:
+        return any(term.has_parameters for term in self.terms)
+
     @property
     def block_rows(self) -> int:
         """How many rows of Φ may stand in memory at once."""
@@ -58,6 +67,18 @@ class Expansion(Record):
             for term, span in self.layout:
                 result[rows] += term.values(x[rows] if term.sees_missing else filled, matrix[span])
         return result.reshape(len(x), *coefficients.shape[1:])
+
+    def offset(self, x: Floats) -> Floats | None:
+        """What the laws that are being fitted add to Φ α."""
+        if not self.has_parameters:
+            return None
+        filled = filled_in(x, self.fill)
+        return np.asarray(sum(term.offset(filled) for term in self.terms))
+
+    def for_output(self, output: int) -> "Expansion":
+        if not self.has_parameters:
+            return self
+        return self.but(terms=[term.for_output(output) for term in self.terms])
 
     def readable(self, coefficients: Floats) -> dict[str, Floats]:
         """The coefficients that users read: for each name, a row of k values."""
@@ -84,16 +105,24 @@ class Expansion(Record):
         pairs = [term.finished(coefficients[span]) for term, span in self.layout]
         return self.but(terms=[term for term, _ in pairs]), np.vstack([c for _, c in pairs])
 
+    def anchored(self, coefficients: Floats) -> Floats:
+        """Those of finished terms, with the laws themselves in place of any step from them."""
+        for term, span in self.layout:
+            if term.has_parameters:
+                coefficients[span] = term.anchors
+        return coefficients
+
     def roughness(self) -> list[Roughness]:
         return self._widened(
             (part, span) for term, span in self.layout for part in term.roughness()
         )
 
     def penalisable(self) -> list[Roughness]:
-        """A unit diagonal on each term but the intercept."""
+        """A unit diagonal on each term but the intercept and the laws."""
         return self._widened(
             (Roughness(term.label, np.ones(term.size), term.alias), span)
             for term, span in self.layout[self.has_intercept :]
+            if not term.has_parameters
         )
 
     def _widened(self, parts: Iterable[tuple[Roughness, slice]]) -> list[Roughness]:

@@ -84,6 +84,8 @@ class Term(Component, group="term"):
     is_process: ClassVar[bool] = False
     """Whether it is a kernel, which has `prior_variances` and `neighbourhoods`."""
     is_absence: ClassVar[bool] = False
+    has_parameters: ClassVar[bool] = False
+    """Whether it is a law, whose functions are its derivatives in its own parameters."""
 
     @property
     @abstractmethod
@@ -112,6 +114,24 @@ class Term(Component, group="term"):
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
         return self.design(x) @ coefficients
+
+    def offset(self, x: Floats) -> Floats | float:
+        """What it adds to the scores with no coefficient, while it is being fitted."""
+        return 0.0
+
+    def for_output(self, output: int) -> "Term":
+        """As it is fitted to one of several outputs that are solved apart."""
+        return self
+
+    @property
+    def anchors(self) -> Floats | float:
+        """Once it is `finished`, the coefficients that stand for its offset."""
+        return 0.0
+
+    @property
+    def equation(self) -> str | None:
+        """The formula that its parameters belong to, as users read it."""
+        return None
 
     def roughness(self) -> list[Roughness]:
         """What `penalty=auto` charges."""

@@ -222,7 +222,7 @@ def _on_sample(tuning: Tuning) -> Tuning:
 def _first_guess(tuning: Tuning) -> Tuning:
     """Least squares with outliers weighted down, carried over to the loss's own scale."""
     problem, rows = tuning.problem, tuning.problem.design.whole
-    y = problem.loss.linearised(rows.y, rows.w)[:, 0]
+    y = problem.loss.linearised(rows.y, rows.w)[:, 0] - (0 if rows.offset is None else rows.offset)
 
     def smoothed(weights: Floats) -> Smoothing:
         smoother = tuning.smoother(Moments.of(rows.phi, y, weights))
@@ -247,7 +247,7 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     declared, rows, before = tuning.problem.loss, tuning.problem.design.sample.whole, np.inf
 
     def adapted(tuning: Tuning, alpha: Floats) -> Tuning:
-        loss = declared.adapted(rows.phi @ alpha, rows, tuning.total_freedom)
+        loss = declared.adapted(rows.scores(alpha), rows, tuning.total_freedom)
         return tuning.on(loss=loss, guess=alpha)
 
     settled = SETTLED_OBJECTIVE if declared.is_residual else SETTLED_LIKELIHOOD
@@ -282,7 +282,7 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
 
 
 def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floats, float]:
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.scores(alpha), block.y, block.w)
     return *block.pulled_back(working.slope, working.curvature), working.squares
 
 

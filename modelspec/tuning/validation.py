@@ -55,7 +55,7 @@ class Validation:
             own = retuned(design) if retuned else problem.but(design=design, guess=guess)
             if (alpha := solve_roughly(own)) is None:
                 return np.full_like(scores, np.nan)
-            self.latest, scores[tests] = alpha, (self.rows.phi @ alpha)[tests]
+            self.latest, scores[tests] = alpha, self.rows.scores(alpha)[tests]
         return scores
 
 
@@ -82,7 +82,7 @@ def _nearly_left_out(problem: Problem) -> Floats:
     rows, loss = problem.design.whole, cast(Smooth, problem.loss)
     if (alpha := solve_roughly(problem)) is None:
         return np.full(len(rows), np.nan)
-    z = rows.phi @ alpha
+    z = rows.scores(alpha)
     slope, curvature = loss.derivatives(z, rows.y, 0.0)
     with blas_for(problem.design.size):
         root = inverse_root(cholesky(rows.phi.gram(rows.w * curvature), 2 * problem.ridge))

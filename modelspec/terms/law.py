@@ -1,0 +1,207 @@
+"""A formula f(x; θ) with parameters of its own.
+
+It is fitted as its `Tangent`, f(x; θ) + Σⱼ δⱼ ∂f/∂θⱼ, which is linear in the step δ. So every loss,
+solver and penalty takes it, and the covariance of δ at the optimum is that of the parameters.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from modelspec.core.arrays import Floats, Integers, Mask, Stored
+from modelspec.core.notes import Doubt, Note
+from modelspec.data.schema import Variable
+from modelspec.formulas.derivatives import derivative
+from modelspec.formulas.graph import Array, Expression, call, substituted, times
+from modelspec.formulas.parsing import as_text, parse
+from modelspec.formulas.tape import Tape
+from modelspec.terms.term import BasisFunction, Term
+
+SCALING_ROWS = 2_000
+ON_THE_BOUND = 1e-8  # of the target's scale: an interior point method stops about this far inside
+
+
+class Parametric(Term):
+    formula: str
+    link: str = "y"
+    """The term's value, as a formula of the law's value y."""
+    inputs: list[str]
+    """What the formula calls the first of `columns`. With `levels`, the last is their category."""
+    parameters: list[str]
+    shared: list[str]
+    """Those that all the `levels` have in common."""
+    levels: list[str]
+    theta: Stored
+    """A row for each output: each parameter in turn, once for every level unless it is shared."""
+    scale: Stored
+    """Of each derivative, which makes it of order 1."""
+
+    has_parameters = True
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Of the entries of θ."""
+        return [
+            name if level is None else f"{name}[{level}]"
+            for name in self.parameters
+            for level in self._levels_of(name)
+        ]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each parameter's entries of θ."""
+        ends = np.cumsum([0, *(len(self._levels_of(name)) for name in self.parameters)]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    @property
+    def equation(self) -> str:
+        return as_text(self.formula)
+
+    def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
+        factor = {"kind": "parameter", "formula": self.equation}
+        return dict.fromkeys(self.labels, BasisFunction([factor]))
+
+    def value_at(self, x: Floats, output: int) -> Floats:
+        return np.broadcast_to(self._run(x, output, False)[0], len(x))
+
+    def write_slopes(self, x: Floats, output: int, out: Floats) -> None:
+        """n × entries of θ: the derivatives, each over its scale."""
+        for span, slope in zip(self.spans, self._run(x, output, True)[1:], strict=True):
+            # Where a law has levelled off, as at a dose of 0, its slopes come out as 0 · ∞.
+            slope = np.where(np.isfinite(slope), slope, 0)[..., None] / self.scale[span]
+            if (count := span.stop - span.start) > 1:
+                slope = slope * (self._codes(x)[:, None] == np.arange(count))
+            out[:, span] = slope
+
+    def _levels_of(self, name: str) -> Sequence[str | None]:
+        return self.levels if self.levels and name not in self.shared else [None]
+
+    def _codes(self, x: Floats) -> Integers:
+        return x[:, self.columns[-1]].astype(int)
+
+    def _tables(self, output: int) -> list[Any]:
+        """Each parameter's value, or that of each level and last the median, for an unseen one."""
+        parts = (self.theta[output, span] for span in self.spans)
+        return [np.append(own, np.median(own)) if len(own) > 1 else own[0] for own in parts]
+
+    @np.errstate(all="ignore")
+    def _run(self, x: Floats, output: int, with_slopes: bool) -> list[Any]:
+        tape = _tape(self.formula, self.link, (*self.inputs,), (*self.parameters,), with_slopes)
+        columns = [x[:, column] for column in self.columns[: len(self.inputs)]]
+        theta = [own[self._codes(x)] if own.ndim else own for own in self._tables(output)]
+        registers = tape.run(0, [*columns, *theta])
+        return [registers[place] for place in tape.outputs]
+
+
+class Law(Parametric, kind="law"):
+    """For each output, the law and then its derivatives. A fit gives only the law a coefficient."""
+
+    @property
+    def size(self) -> int:
+        return int(self.theta.size + len(self.theta))
+
+    @property
+    def anchors(self) -> Floats:
+        return np.kron(np.eye(len(self.theta)), np.eye(1 + len(self.labels), 1))
+
+    def write(self, x: Floats, out: Floats) -> None:
+        for output, block in enumerate(np.split(out, len(self.theta), axis=1)):
+            block[:, 0] = self.value_at(x, output)
+            self.write_slopes(x, output, block[:, 1:])
+
+    def values(self, x: Floats, coefficients: Floats) -> Floats:
+        if coefficients.ndim == 1 or not np.array_equal(coefficients, self.anchors):
+            return super().values(x, coefficients)
+        return np.column_stack([self.value_at(x, output) for output in range(len(self.theta))])
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        blocks = coefficients.reshape(len(self.theta), 1 + len(self.labels), -1)
+        steps = blocks[:, 1:].sum(axis=0) / self.scale[:, None]
+        return self.labels, self.theta.T @ blocks[:, 0] + steps
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        names: dict[str, Expression] = {
+            own: inputs[j].name for own, j in zip(self.inputs, self.columns, strict=False)
+        }
+        output = int(np.argmax(alpha @ self.anchors))
+        for name, own in zip(self.parameters, self._tables(output), strict=True):
+            names[name] = float(own[0] if own.ndim else own)
+            if own.ndim:
+                level = inputs[self.columns[-1]].name
+                names[name] = call("at", Array(own, f"{name}_by_level"), level, hint=name)
+        law = substituted(parse(self.link), {"y": substituted(parse(self.formula), names)})
+        return times(float(alpha @ self.anchors[:, output]), law)
+
+
+class Tangent(Parametric, kind="tangent"):
+    """The derivatives for one `output`, with the law itself as their offset. It is never saved."""
+
+    lower: Stored
+    upper: Stored
+    output: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def write(self, x: Floats, out: Floats) -> None:
+        self.write_slopes(x, self.output, out)
+
+    def offset(self, x: Floats) -> Floats:
+        return self.value_at(x, self.output)
+
+    def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
+        return self.labels, coefficients / self.scale[:, None]
+
+    def finished(self, coefficients: Floats) -> tuple[Term, Floats]:
+        law = Law.model_construct(**{name: getattr(self, name) for name in Law.model_fields})
+        blocks = np.zeros((len(self.theta), 1 + self.size, coefficients.shape[1]))
+        blocks[self.output, 1:] = coefficients
+        return law, blocks.reshape(law.size, -1)
+
+    def scaled_on(self, x: Floats) -> "Tangent":
+        sizes = np.sqrt(np.mean(self.design(x[:: 1 + len(x) // SCALING_ROWS]) ** 2, axis=0))
+        return self.but(scale=self.scale * np.where((sizes > 0) & (sizes < np.inf), sizes, 1))
+
+    def for_output(self, output: int) -> "Tangent":
+        """One that has no parameters yet starts from those of the last."""
+        rows = np.minimum(np.arange(max(output + 1, len(self.theta))), len(self.theta) - 1)
+        return self.but(theta=self.theta[rows], output=output)
+
+    def moved(self, step: Floats) -> "Tangent":
+        theta = self.theta.copy()
+        theta[self.output] = np.clip(theta[self.output] + step / self.scale, self.lower, self.upper)
+        return self.but(theta=theta)
+
+    def room(self) -> tuple[Floats, Floats]:
+        theta = self.theta[self.output]
+        return (self.lower - theta) * self.scale, (self.upper - theta) * self.scale
+
+    def on_bounds(self, unit: float) -> tuple[Mask, Mask]:
+        """Which parameters lie on the lower bound and which on the upper, for a target's scale."""
+        below, above = self.room()
+        return -below <= ON_THE_BOUND * unit, above <= ON_THE_BOUND * unit
+
+    def doubts(self, unit: float) -> list[Note]:
+        return [
+            Doubt(
+                f"{label} lies on its {side} bound, {bound:g}. The standard errors are those of "
+                "a fit with no bounds."
+            )
+            for side, bounds, are_on in zip(
+                ("lower", "upper"), (self.lower, self.upper), self.on_bounds(unit), strict=True
+            )
+            for label, bound, is_on in zip(self.labels, bounds, are_on, strict=True)
+            if is_on
+        ]
+
+
+@lru_cache(maxsize=64)
+def _tape(
+    formula: str, link: str, inputs: tuple[str, ...], parameters: tuple[str, ...], with_slopes: bool
+) -> Tape:
+    law = substituted(parse(link), {"y": parse(formula)})
+    slopes = [derivative(law, name) for name in parameters] if with_slopes else []
+    return Tape.of([law, *slopes], [[*inputs, *parameters]])
