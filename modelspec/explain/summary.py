@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from modelspec.terms.term import Term
 MOST_TERMS = 11
 
 MOST_COEFFICIENTS = 30
+FEWEST_DIGITS, ALL_DIGITS = 7, 12  # of a law's parameters
 
 _ERRORS = {
     "rmse": "RMSE",
@@ -26,6 +28,8 @@ _ERRORS = {
 
 def describe(model: FittedModel) -> list[str]:
     """The function: its formula and coefficients where they are few, else a table of its terms."""
+    if model.predictor.expansion.has_parameters:
+        return _laws(model)
     common = [t for t in model.predictor.expansion.terms if t.varies_by is None]
     if len(common) == len(model.predictor.expansion.terms):
         lines = formula(model)
@@ -37,6 +41,34 @@ def describe(model: FittedModel) -> list[str]:
         if summary.deviation is not None
     ]
     return [*_terms(model.account.terms), *_coefficients(model, common), *deviations]
+
+
+def _laws(model: FittedModel) -> list[str]:
+    """Their equation, the table of any other terms, and their parameters."""
+    terms, response = model.predictor.expansion.terms, model.predictor.response
+    laws, subject = [term for term in terms if term.has_parameters], model.schema.subject
+    addends = " + ".join(term.equation or term.label for term in terms)
+    lines = [f"{subject.name if laws[0].is_mean else response.scale(subject)} = {addends}"]
+    lines += ["", *_terms(model.account.terms)] * (len(laws) < len(terms))
+    names = {name for law in laws for name in law.names}
+    rows = [row for row in coefficient_table(model) if row["name"] in names]
+    table = [["", "value", "standard error"], *(_cells(row, _digits(row)) for row in rows[:MOST_COEFFICIENTS])]
+    more = [f"and {len(rows) - MOST_COEFFICIENTS:,} more"] * (len(rows) > MOST_COEFFICIENTS)
+    return [*lines, "", *_aligned([row[: 2 + model.has_errors] for row in table]), *more]
+
+
+def _digits(row: dict[str, Any]) -> int:
+    """A parameter stands in no formula of numbers, so it shows two digits of its own error."""
+    if not (row["standard_error"] and row["value"]):
+        return ALL_DIGITS if row["standard_error"] is None else FEWEST_DIGITS
+    known = np.log10(abs(row["value"]) / row["standard_error"])
+    return int(np.clip(known + 3, FEWEST_DIGITS, ALL_DIGITS))
+
+
+def _cells(row: dict[str, Any], digits: int = 6) -> list[str]:
+    name, error = "|".join(filter(None, [row["name"], row.get("output")])), row["standard_error"]
+    value = f"{row['value']:.{digits}g}"
+    return [name, value, "not determined" if error is None else f"{error:.3g}"]
 
 
 def goodness(model: FittedModel) -> list[str]:
@@ -55,6 +87,8 @@ def goodness(model: FittedModel) -> list[str]:
             f"χ² {chi2:,.5g}{spare}"
             + (f"; a larger one has the probability {chance:.2g}" if chance is not None else "")
         )
+    if model.predictor.expansion.has_parameters and (aicc := metrics.get("aicc")) is not None:
+        lines.append(f"AICc {aicc:,.2f}")
     if model.classes and len(response.outputs) == 1:
         threshold = getattr(response, "threshold", None)
         lines.append(
@@ -78,15 +112,7 @@ def _coefficients(model: FittedModel, terms: list[Term] | None) -> list[str]:
     rows = [["", "value", "standard error", *[ratio or ""] * bool(ratio)]]
     for row in coefficient_table(model):
         if terms is None or row["name"] in functions:
-            name, error = (
-                "|".join(filter(None, [row["name"], row.get("output")])),
-                row["standard_error"],
-            )
-            cells = [
-                name,
-                f"{row['value']:.6g}",
-                "not determined" if error is None else f"{error:.3g}",
-            ]
+            cells = _cells(row)
             with np.errstate(over="ignore"):
                 rows.append(cells + [f"{np.exp(row['value']):.4g}"] * bool(ratio))
     return ["", *_aligned(rows)]

@@ -20,7 +20,7 @@ _MEASURES = (
 )
 NAMES = [
     *("generalization_error", "objective", "gap", "freedom", "residual_sd"),
-    *("deviance", "test_deviance", "dispersion", "chi2", "test_chi2", "test_auc"),
+    *("deviance", "test_deviance", "dispersion", "chi2", "test_chi2", "test_auc", "aicc"),
     *(f"{side}_{measure}" for side in ("test", "train") for measure in _MEASURES),
 ]
 HIGHER_IS_BETTER = ("test_r2", "train_r2", "test_auc")

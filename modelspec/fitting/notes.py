@@ -56,8 +56,11 @@ def _doubts(estimate: Estimate, posterior: Posterior, metrics: Metrics) -> Itera
     elif not problem.diagonal.any() and problem.design.count <= problem.whitening.rank:
         yield Doubt("There are no more rows than terms, so the fit passes through every row.")
     elif names:
+        cause = "their columns are collinear, or constant"
+        if estimate.expansion.has_parameters:
+            cause = "a change in one can be undone by the others, or has no effect"
         yield Doubt(
-            f"The data does not determine {listed}: their columns are collinear, or constant. "
+            f"The data does not determine {listed}: {cause}. "
             "Other values fit as well, so they have no standard errors."
         )
     if (

@@ -16,6 +16,7 @@ from modelspec.fitting.metrics import defined, tally
 from modelspec.fitting.notes import notes_on
 from modelspec.fitting.posteriors import level_deviations, posterior_of
 from modelspec.fitting.search import select
+from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
 from modelspec.model.fitted import Account, FittedModel, Metrics, TermSummary
 from modelspec.model.posterior import Posterior
@@ -73,7 +74,19 @@ def _goodness(estimate: Estimate, train: Metrics, posterior: Posterior) -> Metri
         found |= defined({"chi2_probability": chdtrc(spare, chi2) if spare > 0.5 else np.nan})
     if "deviance" in found and not loss.dispersion:
         found["dispersion"] = posterior.dispersion / estimate.solved[0].problem.design.unit_weight
-    return found
+    return found | ({} if estimate.members else _aicc(estimate.solved[0], found.get("chi2")))
+
+
+def _aicc(solved: Solved, chi2: float | None) -> Metrics:
+    """Akaike's criterion, as Hurvich and Tsai correct it for few rows."""
+    loss, design = solved.problem.loss, solved.problem.design
+    count, total = design.observations, solved.squares * solved.unit / design.unit_weight
+    fit = (chi2, 0) if chi2 is not None and loss.is_squared else loss.likelihood(total, count)
+    if fit is None or solved.freedom is None:
+        return {}
+    size = float(solved.freedom.sum()) * solved.problem.width + fit[1]
+    spare = count - size - 1
+    return defined({"aicc": fit[0] + 2 * size * count / spare if spare > 0.5 else np.nan})
 
 
 def _account(estimate: Estimate, dataset: Dataset) -> Account:

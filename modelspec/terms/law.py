@@ -59,6 +59,10 @@ class Parametric(Term):
     def equation(self) -> str:
         return as_text(self.formula)
 
+    @property
+    def is_mean(self) -> bool:
+        return self.link != "y"
+
     def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
         factor = {"kind": "parameter", "formula": self.equation}
         return dict.fromkeys(self.labels, BasisFunction([factor]))

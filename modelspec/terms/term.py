@@ -133,6 +133,11 @@ class Term(Component, group="term"):
         """The formula that its parameters belong to, as users read it."""
         return None
 
+    @property
+    def is_mean(self) -> bool:
+        """Whether that formula gives the mean itself, though the loss has a link."""
+        return False
+
     def roughness(self) -> list[Roughness]:
         """What `penalty=auto` charges."""
         return []

@@ -7,6 +7,7 @@ from modelspec.core.arrays import Floats, Mask
 
 FIRST_DAMPING, SOFTER, STIFFER = 1e-3, 10.0, 8.0
 UNDAMPED = 1e-12  # of the diagonal: the normal equations resolve nothing finer
+STUCK = 1e8  # a damping that leaves no step
 SETTLED = 1e-9  # of the sum of squares, that a step may still promise
 SINGULAR = 1e-13  # an eigenvalue of the scaled JᵀJ, below which parameters act alike
 DIFFERENCE = 1e-5  # of the residuals' length: the step that measures the curvature
@@ -20,7 +21,8 @@ def descended(projection: Projection, theta: Floats, steps: int) -> tuple[Fits, 
     has_failed = np.zeros(len(theta), dtype=bool)
     for _ in range(steps):
         step = _step(projection, fits, damping)
-        is_flat = ~(np.vecdot(step, fits.gram[:, -1, :-1]) > SETTLED * fits.cost + projection.rounding)
+        promised = np.vecdot(step, fits.gram[:, -1, :-1]) * (damping < STUCK)
+        is_flat = ~(promised > SETTLED * fits.cost + projection.rounding)
         if (is_settled := is_flat & (has_failed | (damping <= UNDAMPED))).all():
             break
         theta = (fits.values + step)[:, split:]
@@ -48,7 +50,7 @@ def sharpened(projection: Projection, fit: Fits) -> Fits:
         return fit
     scale = np.sqrt(fit.gram[0].diagonal()[:-1])
     covariance = np.linalg.inv(fit.gram[0, :-1, :-1] / scale / scale[:, None])[split:, split:]
-    length = DIFFERENCE * np.sqrt(fit.cost[0] + projection.rounding / DIFFERENCE**4)
+    length = DIFFERENCE * np.sqrt(fit.cost[0] + projection.rounding / DIFFERENCE**3)
     sizes, axes = np.linalg.eigh(covariance)
     moves = (axes * np.sqrt(np.abs(sizes))).T * length / scale[split:]
     steps = _step(projection, projection.at(np.vstack([theta, theta + moves])))[:, split:]

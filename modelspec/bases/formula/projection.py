@@ -20,7 +20,7 @@ from modelspec.formulas.parsing import parse
 from modelspec.formulas.tape import Tape
 
 JITTER = 1e-14  # on a unit diagonal, so that parameters which act alike still have a solution
-ROUNDING = 1e-29  # of Σy²: the sum of squares of an exact fit
+ROUNDING = 1e-26  # of Σy²: the sum of squares of an exact fit
 STRIKING = 0.1  # the share of a subset that goes to the most unusual targets, such as a peak's
 
 
@@ -105,6 +105,10 @@ class Projection:
             root = inverse_root(cholesky(gram(others, np.ones(len(others))), ridge * len(others)))
             self.axes, sizes, _ = np.linalg.svd(others @ root, full_matrices=False)
             self.shares = 1 - np.sqrt(np.maximum(1 - sizes**2, 0))
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return dict(zip(self.layout.inputs, self.points.x.T, strict=True))
 
     def on(self, points: Points) -> "Projection":
         if points is self.points:

@@ -10,15 +10,17 @@ from numpy.random import Generator
 from modelspec.bases.formula.marquardt import descended, is_determined, sharpened
 from modelspec.bases.formula.projection import Fits, Projection
 from modelspec.bases.formula.starts import Draws
-from modelspec.core.arrays import Floats
+from modelspec.bases.formula.waves import angles_in, half_turns, ranges
+from modelspec.core.arrays import Floats, Integers, Mask
 from modelspec.formulas.graph import Call, Expression, names_in
 
-DRAWS, MOST_DRAWS = 400, 1_600  # for each nonlinear parameter, and for all
+DRAWS, MOST_DRAWS = 800, 2_400  # for each nonlinear parameter, and for all
+WAVE_DRAWS, MOST_WAVE_DRAWS = 6, 30_000  # for each half turn that the data can show, and for all
 # How many starts take how many steps. The worst drop out after each heat.
 HEATS = ((60, 6), (24, 12), (8, 30))
 FINALISTS, LAST_STEPS = 3, 300
 SEARCHED_ROWS, FINAL_ROWS = 400, 3_000  # the pipeline takes the last steps on all the rows
-MOST_ROUNDS = 8
+MOST_ROUNDS, PATIENCE = 10, 3  # of further starts; and how many in a row may gain nothing
 CONVINCING = 6  # starts that reach the same fit, for each nonlinear parameter
 SAME = 1e-6  # of a sum of squares
 BLOCK_CELLS = 60_000  # draws times rows that are screened together, so that they stay in the cache
@@ -51,15 +53,18 @@ def best_of_many(
     """`hint` may have any of the parameters. If it has all and does as well as any, it is kept."""
     layout, few = projection.layout, projection.on(projection.points.some(SEARCHED_ROWS))
     count = int(effort * min(DRAWS * len(layout.nonlinear), MOST_DRAWS))
-    fits, tried = _raced(few, _drawn(few, hint, count, random), effort)
+    if angles_in(layout.expression):
+        count = max(count, min(int(WAVE_DRAWS * half_turns(projection.columns)), MOST_WAVE_DRAWS))
+    fits, tried = _raced(few, _drawn(projection, hint, count, random), effort)
+    idle = 0
     for _ in range(MOST_ROUNDS):
         before = fits.cost[0]
-        if _ties(few, fits).sum() >= effort * CONVINCING * len(layout.nonlinear):
-            break
-        starts = _partly_redrawn(few, fits, _drawn(few, {}, count, random), random)
+        starts = _partly_redrawn(few, fits, _drawn(projection, {}, count, random), random)
         more, entered = _raced(few, starts, effort)
         fits, tried = _ranked(Fits.join([fits, more])), tried + entered
-        if tried > 2 * entered and not fits.cost[0] < before * (1 - SAME) - few.rounding:
+        is_agreed = _ties(few, fits).sum() >= effort * CONVINCING * len(layout.nonlinear)
+        idle = 0 if fits.cost[0] < before * (1 - SAME) - few.rounding else idle + 1
+        if idle == PATIENCE or (is_agreed and idle > len(layout.nonlinear) // PATIENCE):
             break
     final = projection.on(projection.points.some(FINAL_ROWS))
     finalists = fits.values[_distinct(fits)[:FINALISTS], final.split :]
@@ -84,10 +89,9 @@ def _drawn(
 ) -> Floats:
     """With a hint, half of them follow it."""
     layout, points = projection.layout, projection.points
-    columns = dict(zip(layout.inputs, points.x.T, strict=True))
     bounds, knowns = projection.bounds[:, projection.split :], [{}, hint] if hint else [{}]
     return np.vstack([
-        Draws(columns, {**known, **projection.held}, count // len(knowns), random).of(
+        Draws(projection.columns, {**known, **projection.held}, count // len(knowns), random).of(
             layout.expression, points.y, layout.nonlinear, bounds
         )
         for known in knowns
@@ -133,18 +137,18 @@ def _ranked(fits: Fits) -> Fits:
     return fits[np.argsort(fits.cost, kind="stable")]
 
 
-def _ties(projection: Projection, ranked: Fits) -> np.ndarray:
+def _ties(projection: Projection, ranked: Fits) -> Mask:
     return np.asarray(ranked.cost <= ranked.cost[0] * (1 + SAME) + projection.rounding / SAME)
 
 
-def _distinct(ranked: Fits) -> np.ndarray:
+def _distinct(ranked: Fits) -> Integers:
     return np.flatnonzero(np.append(True, ranked.cost[1:] > ranked.cost[:-1] * (1 + SAME)))
 
 
 def _plainest(projection: Projection, best: Fits, others: Floats) -> Fits:
-    """Of the parameters that fit alike, those that people would write: with few minus signs, as a
-    width has none, and with a phase that is within half a turn."""
-    while True:
+    """Of the parameters that fit alike, those that people would write: the slowest of a wave's
+    aliases, then few minus signs, as a width has none, and then small values, as for a phase."""
+    for _ in range(best.values.size * 2):
         theta = best.values[0, projection.split :]
         single = np.eye(len(theta), dtype=bool)
         flips = np.array([*single, *(a | b for a, b in combinations(single, 2))])
@@ -158,11 +162,16 @@ def _plainest(projection: Projection, best: Fits, others: Floats) -> Fits:
         is_alike = fits.cost <= best.cost[0] * (1 + SAME) + projection.rounding / SAME
         fits = Fits.join([best, fits[is_alike]])
         is_negative, sizes = fits.values < 0, np.abs(fits.values[:, projection.split :])
+        named = dict(zip(projection.layout.names, fits.values.T, strict=True))
+        angles = angles_in(projection.layout.expression)
+        turning = [ranges(a, projection.columns, {**projection.held, **named}) for a in angles]
         keys = (
             np.log(sizes / np.abs(theta) + 1e-300).sum(axis=1).round(2),
             is_negative[:, projection.split :].sum(axis=1),
             is_negative[:, : projection.split].sum(axis=1),
+            np.round(sum(turning, np.zeros(len(fits))), 1),
         )
         if not (place := np.lexsort(keys)[0]):
-            return best
+            break
         best, others = fits[place : place + 1], others[:0]
+    return best

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.core.arrays import Floats
+from modelspec.bases.formula.waves import WAVES, half_turns, ranges
+from modelspec.core.arrays import Floats, Mask
 from modelspec.formulas.graph import Call, Expression, evaluate, names_in
 
 SUMS = ("+", "-", "min", "max")
-WAVES = ("sin", "cos", "tan")
 # Functions with no scale of their own, and what leads from their value back to their argument.
 SCALE_FREE = {
     "abs": np.abs,
@@ -29,7 +29,6 @@ SCALE_FREE = {
 ARGUMENTS, EXPONENTS, RATIOS = (-1.3, 1.7), (-0.7, 0.8), (-2.0, 2.0)
 NEGATIVE = 0.3  # the chance of a minus sign: laws are mostly written for positive parameters
 WILD, WILDNESS = 0.1, 1.5  # the share of values that stray, and by how many powers of ten
-PROBED_ROWS = 30
 
 
 class Draws:
@@ -67,10 +66,8 @@ class Draws:
             exponent = node.arguments[1]
             self._aim(exponent, self._signed(ARGUMENTS if self._varies(exponent) else EXPONENTS))
         elif node.name in WAVES:
-            # Up to half a turn from one value to the next: a faster wave has a slower alias.
-            steps = max(len(np.unique(values)) for values in self.columns.values()) - 1
-            turns = np.pi * steps * self.random.random(self.count) ** 2
-            self._aim(node.arguments[0], turns, is_range=True)
+            angle = np.pi * half_turns(self.columns) * self.random.random(self.count) ** 2
+            self._aim(node.arguments[0], angle, is_range=True)
         elif len(node.arguments) == 1 and node.name not in SCALE_FREE:
             self._aim(node.arguments[0], self._signed(ARGUMENTS))
 
@@ -94,10 +91,10 @@ class Draws:
         elif node.name == "^":
             self._aim(node.arguments[0], self._root(goal, node.arguments[1]))
         elif node.name in SUMS:
-            first, second = sorted(node.arguments, key=self._varies, reverse=True)
-            self._aim(first, -goal if node.name == "-" and first is node.arguments[1] else goal, is_range)
-            self._balance(node)
-            self._aim(second, -goal if node.name == "-" and second is node.arguments[1] else goal)
+            sides = zip(node.arguments, (1, -1 if node.name == "-" else 1), strict=True)
+            for side, sign in sorted(sides, key=lambda pair: not self._varies(pair[0])):
+                self._aim(side, sign * goal, is_range)
+                self._balance(node)
         else:
             self._share(node, goal, is_range)
 
@@ -105,7 +102,9 @@ class Draws:
         """In a product or a quotient, the last open factor makes up the goal."""
         first, last = sorted(node.arguments, key=lambda a: (self._is_open(a), not self._varies(a)))
         self._aim(first, self._signed(EXPONENTS))
-        size = self._range(first) if is_range and self._varies(first) else self._size(first)
+        size = self._size(first)
+        if is_range and self._varies(first):
+            size = ranges(first, self.columns, self.values)
         if node.name == "*":
             self._aim(last, goal / size, is_range)
         else:
@@ -133,13 +132,7 @@ class Draws:
         size = np.where(self._either() & (one != other), np.copysign(one - other, one), one)
         return np.where(size == 0, np.where(other == 0, 1, other), size)
 
-    def _range(self, node: Expression) -> Floats:
-        ends = [end(values) for values in self.columns.values() for end in (np.argmin, np.argmax)]
-        rows = [*ends, *self.random.integers(self.rows, size=PROBED_ROWS)]
-        own = {name: values[rows, None] for name, values in self.columns.items()}
-        return np.asarray(np.ptp(evaluate(node, self.values | own), axis=0))
-
-    def _either(self) -> np.ndarray:
+    def _either(self) -> Mask:
         return self.random.random(self.count) < 0.5
 
     def _signed(self, powers: tuple[float, float]) -> Floats:

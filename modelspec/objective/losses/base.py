@@ -115,6 +115,11 @@ class Loss(Component, group="loss"):
         """About how many events these targets hold, where events can be rare."""
         return np.inf
 
+    def likelihood(self, total: float, count: float) -> tuple[float, int] | None:
+        """−2 log L for this total of `count` observations, but for a constant; and how many
+        parameters of the noise that takes. None if the loss is no likelihood."""
+        return None
+
     def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
         """None if it has none, or too few rows are off the fit to tell."""
         return None

@@ -54,6 +54,9 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         )
         return response, [Subproblem(self, np.asarray, sign * back, null)]
 
+    def likelihood(self, total: float, count: float) -> tuple[float, int]:
+        return 2 * total, 0
+
     def _sign(self, names: list[str]) -> int:
         """−1 if the first of two classes is the positive one."""
         if len(names) > 2 and (self.positive is not None or self.threshold != 0.5):

@@ -32,6 +32,9 @@ class Power(ResidualLoss, Smooth):
         # Below p = 2, Newton's step overshoots a residual near zero; the secant's does not.
         return -self.influence(y - z), curvature * np.where(size > resolution, p - 1, max(p - 1, 1))
 
+    def likelihood(self, total: float, count: float) -> tuple[float, int]:
+        return _of_exponential_power(total, count, self.degree)
+
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
         p = self.degree
         with np.errstate(over="ignore"):
@@ -100,6 +103,9 @@ class L1(ResidualLoss, Piecewise, kind="l1"):
     def influence(self, r: Floats) -> Floats:
         return np.sign(r)
 
+    def likelihood(self, total: float, count: float) -> tuple[float, int]:
+        return _of_exponential_power(total, count, 1.0)
+
     def slopes(self, y: Floats) -> tuple[float, float]:
         return -1.0, 1.0
 
@@ -163,3 +169,8 @@ class Lp(Power, kind="lp"):
 
     def simplest(self) -> Loss:
         return {1.0: L1(), 2.0: L2(), np.inf: Linf()}.get(self.p, self)
+
+
+def _of_exponential_power(total: float, count: float, p: float) -> tuple[float, int]:
+    """Noise of the density exp(−|r / s|ᵖ), at its best scale s."""
+    return (2 * count / p * float(np.log(total / count)) if total > 0 else np.nan), 1

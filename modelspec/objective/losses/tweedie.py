@@ -103,6 +103,9 @@ class Poisson(PowerVariance, kind="poisson"):
     def least_dispersion(self, scale: float) -> float:
         return 1 / scale
 
+    def likelihood(self, total: float, count: float) -> tuple[float, int]:
+        return total, 0
+
 
 class Gamma(PowerVariance, kind="gamma"):
     """For positive sizes, such as the cost of a claim, whose scatter is in proportion to them."""
