@@ -156,7 +156,10 @@ def _with_named(
     columns = [name for name in head.columns if name not in hidden]
     if not (named := needs.named(columns, schema.target.decoded_name)):
         return roles, named
-    named = [*named, *(Variable.find(n, columns, "basis.by", head.origin.name).name for n in needs.categories)]
+    by = (Variable.find(name, columns, "basis.by", head.origin.name) for name in needs.categories)
+    named = [*named, *(variable.name for variable in by)]
+    if roles.missing == "fill" and not needs.takes_others:
+        roles = replace(roles, missing="drop")  # a value that is filled in does not obey the law
     if choices.inputs is None and not needs.takes_others:
         inputs = [variable for variable in inputs if variable.name in named]
     known = {variable.name for variable in inputs}

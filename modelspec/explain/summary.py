@@ -14,7 +14,7 @@ from modelspec.terms.term import Term
 MOST_TERMS = 11
 
 MOST_COEFFICIENTS = 30
-FEWEST_DIGITS, ALL_DIGITS = 7, 12  # of a law's parameters
+FEWEST_DIGITS, ALL_DIGITS = 7, 11  # of a law's parameters
 
 _ERRORS = {
     "rmse": "RMSE",
@@ -52,7 +52,9 @@ def _laws(model: FittedModel) -> list[str]:
     lines += ["", *_terms(model.account.terms)] * (len(laws) < len(terms))
     names = {name for law in laws for name in law.names}
     rows = [row for row in coefficient_table(model) if row["name"] in names]
-    table = [["", "value", "standard error"], *(_cells(row, _digits(row)) for row in rows[:MOST_COEFFICIENTS])]
+    if len(rows) > MOST_COEFFICIENTS:  # those that the levels share come first
+        rows.sort(key=lambda row: "[" in row["name"])
+    table = [["", "value", "standard error"], *(_cells(row, _digits(row), 4) for row in rows[:MOST_COEFFICIENTS])]
     more = [f"and {len(rows) - MOST_COEFFICIENTS:,} more"] * (len(rows) > MOST_COEFFICIENTS)
     return [*lines, "", *_aligned([row[: 2 + model.has_errors] for row in table]), *more]
 
@@ -60,15 +62,15 @@ def _laws(model: FittedModel) -> list[str]:
 def _digits(row: dict[str, Any]) -> int:
     """A parameter stands in no formula of numbers, so it shows two digits of its own error."""
     if not (row["standard_error"] and row["value"]):
-        return ALL_DIGITS if row["standard_error"] is None else FEWEST_DIGITS
+        return ALL_DIGITS
     known = np.log10(abs(row["value"]) / row["standard_error"])
     return int(np.clip(known + 3, FEWEST_DIGITS, ALL_DIGITS))
 
 
-def _cells(row: dict[str, Any], digits: int = 6) -> list[str]:
+def _cells(row: dict[str, Any], digits: int = 6, error_digits: int = 3) -> list[str]:
     name, error = "|".join(filter(None, [row["name"], row.get("output")])), row["standard_error"]
     value = f"{row['value']:.{digits}g}"
-    return [name, value, "not determined" if error is None else f"{error:.3g}"]
+    return [name, value, "not determined" if error is None else f"{error:.{error_digits}g}"]
 
 
 def goodness(model: FittedModel) -> list[str]:

@@ -16,7 +16,7 @@ from modelspec.core.notes import Doubt, Note
 from modelspec.fitting.solved import Solved
 from modelspec.solvers import Problem, Solution, Solver
 from modelspec.solvers.design import ExpandedDesign
-from modelspec.terms.expansion import Expansion
+from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.law import Tangent
 from modelspec.tuning.criteria import Tuning
 
@@ -37,15 +37,16 @@ def descend(
 
     If it `is_tuned`, strengths or a loss's own settings alternate with the parameters.
     """
-    point = _Point(problem, problem.inequalities)
+    point = _Point(problem, problem.inequalities, problem.null)
     if not np.isfinite(problem.objectives(problem.null)[0]):
         raise ConfigError(
             "basis.expression: the best parameters that were found leave the law undefined, or "
             "outside the loss's domain, for some rows. Give basis.bounds, or basis.start."
         )
-    for _ in range(MAX_ROUNDS if is_tuned else 1):
+    for count in range(MAX_ROUNDS if is_tuned else 1):
+        point = point.ready() if count else point
         tuning = tune(point.bounded(problem.but(design=point.design)))
-        start = _Point(tuning.problem, problem.inequalities).with_other_terms(solver)
+        start = replace(point, problem=tuning.problem).with_other_terms(solver)
         last, solution, point, is_settled = _steps(start, solver)
         if point.objective >= (1 - RETUNED) * start.objective:
             break
@@ -67,7 +68,7 @@ class _Point:
 
     problem: Problem
     shapes: Floats
-    alpha: Floats = None  # type: ignore[assignment]
+    alpha: Floats
     objective: float = np.inf
 
     @property
@@ -111,23 +112,28 @@ class _Point:
     @np.errstate(all="ignore")  # a step may leave the law's domain, and is then not taken
     def toward(self, goal: Floats) -> "_Point":
         """As far as the first bound in the way."""
-        share, expansion = 1.0, self.design.expansion
+        share = 1.0
         for law, span in self.laws:
             step, (on_lower, on_upper) = goal[span] * self.unit, law.on_bounds(self.unit)
             limits = np.where(step < 0, *law.room()) / step
             is_free = (step != 0) & ~np.where(step < 0, on_lower, on_upper)
             share = min(share, limits[is_free].min(initial=1))
         alpha = self.alpha + share * (goal - self.alpha)
-        moved = {law.label: law.moved(alpha[span] * self.unit) for law, span in self.laws}
-        expansion = expansion.but(terms=[moved.get(term.label, term) for term in expansion.terms])
-        design = ExpandedDesign(self.design.examples, expansion, self.design.posed, may_keep=False)
+        design = self._with([law.moved(alpha[span] * self.unit) for law, span in self.laws], False)
         problem, alpha = self.problem.but(design=design, guess=None), alpha * ~self.is_step
         return _Point(problem, self.shapes, alpha, problem.objectives(alpha)[0])
 
     def ready(self) -> "_Point":
         """For the next step, which reads Φ many times."""
-        design = ExpandedDesign(self.design.examples, self.design.expansion, self.design.posed)
+        x = filled_in(self.design.examples.sample.x, self.design.expansion.fill)
+        design = self._with([law.scaled_on(x) for law, _ in self.laws], True)
         return replace(self, problem=self.bounded(self.problem.but(design=design)))
+
+    def _with(self, laws: list[Tangent], may_keep: bool) -> ExpandedDesign:
+        design, changed = self.design, iter(laws)
+        terms = [next(changed) if t.has_parameters else t for t in design.expansion.terms]
+        expansion = design.expansion.but(terms=terms)
+        return ExpandedDesign(design.examples, expansion, design.posed, may_keep)
 
 
 def _steps(point: _Point, solver: Solver) -> tuple[Problem, Solution, _Point, bool]:

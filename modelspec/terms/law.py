@@ -19,7 +19,9 @@ from modelspec.formulas.parsing import as_text, parse
 from modelspec.formulas.tape import Tape
 from modelspec.terms.term import BasisFunction, Term
 
-SCALING_ROWS = 2_000
+# Past the data a mean may fall below zero, where it is predicted as next to nothing.
+FLOORED_LINKS = {"log(y)": "log(max(y, 1e-300))"}
+NO_EFFECT = 1e-140  # the variance that a smaller derivative leads to would overflow
 ON_THE_BOUND = 1e-8  # of the target's scale: an interior point method stops about this far inside
 
 
@@ -36,7 +38,7 @@ class Parametric(Term):
     theta: Stored
     """A row for each output: each parameter in turn, once for every level unless it is shared."""
     scale: Stored
-    """Of each derivative, which makes it of order 1."""
+    """Likewise, the size of each derivative."""
 
     has_parameters = True
 
@@ -74,7 +76,7 @@ class Parametric(Term):
         """n × entries of θ: the derivatives, each over its scale."""
         for span, slope in zip(self.spans, self._run(x, output, True)[1:], strict=True):
             # Where a law has levelled off, as at a dose of 0, its slopes come out as 0 · ∞.
-            slope = np.where(np.isfinite(slope), slope, 0)[..., None] / self.scale[span]
+            slope = np.where(np.isfinite(slope), slope, 0)[..., None] / self.scale[output, span]
             if (count := span.stop - span.start) > 1:
                 slope = slope * (self._codes(x)[:, None] == np.arange(count))
             out[:, span] = slope
@@ -122,7 +124,7 @@ class Law(Parametric, kind="law"):
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         blocks = coefficients.reshape(len(self.theta), 1 + len(self.labels), -1)
-        steps = blocks[:, 1:].sum(axis=0) / self.scale[:, None]
+        steps = (blocks[:, 1:] / self.scale[..., None]).sum(axis=0)
         return self.labels, self.theta.T @ blocks[:, 0] + steps
 
     def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
@@ -157,31 +159,38 @@ class Tangent(Parametric, kind="tangent"):
         return self.value_at(x, self.output)
 
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
-        return self.labels, coefficients / self.scale[:, None]
+        return self.labels, coefficients / self.scale[self.output, :, None]
 
     def finished(self, coefficients: Floats) -> tuple[Term, Floats]:
         law = Law.model_construct(**{name: getattr(self, name) for name in Law.model_fields})
+        law = law.but(link=FLOORED_LINKS.get(self.link, self.link))
         blocks = np.zeros((len(self.theta), 1 + self.size, coefficients.shape[1]))
         blocks[self.output, 1:] = coefficients
         return law, blocks.reshape(law.size, -1)
 
     def scaled_on(self, x: Floats) -> "Tangent":
-        sizes = np.sqrt(np.mean(self.design(x[:: 1 + len(x) // SCALING_ROWS]) ** 2, axis=0))
-        return self.but(scale=self.scale * np.where((sizes > 0) & (sizes < np.inf), sizes, 1))
+        """With derivatives of order 1 on these rows."""
+        scale = self.scale.copy()
+        scale[self.output] = 1
+        sizes = np.fmax.reduce(np.abs(self.but(scale=scale).design(x)), initial=0)
+        scale[self.output] = np.where(sizes > NO_EFFECT, sizes, 1)
+        return self.but(scale=scale)
 
     def for_output(self, output: int) -> "Tangent":
         """One that has no parameters yet starts from those of the last."""
         rows = np.minimum(np.arange(max(output + 1, len(self.theta))), len(self.theta) - 1)
-        return self.but(theta=self.theta[rows], output=output)
+        return self.but(theta=self.theta[rows], scale=self.scale[rows], output=output)
 
     def moved(self, step: Floats) -> "Tangent":
         theta = self.theta.copy()
-        theta[self.output] = np.clip(theta[self.output] + step / self.scale, self.lower, self.upper)
+        reached = theta[self.output] + step / self.scale[self.output]
+        theta[self.output] = np.clip(reached, self.lower, self.upper)
         return self.but(theta=theta)
 
     def room(self) -> tuple[Floats, Floats]:
-        theta = self.theta[self.output]
-        return (self.lower - theta) * self.scale, (self.upper - theta) * self.scale
+        """The steps that would reach the lower bounds and the upper ones."""
+        theta, scale = self.theta[self.output], self.scale[self.output]
+        return (self.lower - theta) * scale, (self.upper - theta) * scale
 
     def on_bounds(self, unit: float) -> tuple[Mask, Mask]:
         """Which parameters lie on the lower bound and which on the upper, for a target's scale."""

@@ -106,7 +106,11 @@ def analyse(
     rows, truth, noise = experiment.rows, experiment.test_y, experiment.noise
     examples = experiment.observed(noise.draw(random, len(rows)), spec.seed)
     estimate = select(spec, experiment.schema, examples)
-    expansion = estimate.expansion
+    expansion, beyond_laws = estimate.expansion, truth
+    if expansion.has_parameters:  # a law is taken by its tangent where it fits the truth best
+        noiseless = experiment.observed(np.zeros(len(rows)), spec.seed)
+        expansion = select(spec, experiment.schema, noiseless).expansion
+        beyond_laws = truth - np.asarray(expansion.offset(experiment.test_x))
     phi, test = design_at(expansion, rows.x), design_at(expansion, experiment.test_x)
 
     learning, repeats = None, 0
@@ -125,7 +129,7 @@ def analyse(
     return Analysis(
         bias2,
         variance,
-        approximation_error=_mean_square(test @ whitening_of(test, truth).least_squares - truth),
+        approximation_error=_mean_square(test @ whitening_of(test, beyond_laws).least_squares - beyond_laws),
         cramer_rao=_cramer_rao(phi, test, noise.variance),
         standard_errors=standard_errors,
         repeats=repeats,
@@ -166,7 +170,7 @@ def _is_linear(
     if not (spec.loss.simplest().is_squared and spec.penalty.is_quadratic):
         return False
     is_tuned = np.isnan(spec.penalty.given(spec.penalty.parts(estimate.expansion))).any()
-    if is_tuned or spec.constraints or open_choices(spec):
+    if is_tuned or spec.constraints or open_choices(spec) or estimate.expansion.has_parameters:
         return False
     rows = experiment.rows
     unrelated = np.random.default_rng(0).standard_normal(len(rows)) - rows.y

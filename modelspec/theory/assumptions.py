@@ -36,7 +36,8 @@ def assume(spec: Specification, inputs: Inputs, n: int, signal: float) -> Assump
     if inputs.has_targets:
         estimate = select(spec, inputs.schema, Examples.of(inputs.measured, spec.seed))
     basis = (estimate.settled if estimate else spec).basis.for_planning()
-    if basis and not open_choices(basis):
+    is_law = estimate and estimate.expansion.has_parameters  # best planned for as it was fitted
+    if basis and not open_choices(basis) and not is_law:
         expansion = _spanning(spec.but(basis=basis), inputs, n)
     elif estimate:
         expansion = estimate.expansion

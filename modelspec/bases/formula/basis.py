@@ -49,7 +49,9 @@ class Formula(Basis, kind="formula"):
             low, high = self._limits(name)
             if not low < high:
                 raise ValueError(f"give the lower bound of {name}, and then a higher one.")
-            if name in self.start and not (low <= self.start[name] <= high and np.isfinite(self.start[name])):
+            if name in self.start and not (
+                low <= self.start[name] <= high and np.isfinite(self.start[name])
+            ):
                 raise ValueError(f"the start of {name} must be finite, and within its bounds.")
         return self
 
@@ -121,7 +123,7 @@ class Formula(Basis, kind="formula"):
             shared=self.shared,
             levels=list(map(str, group.variable.levels or [])) if group else [],
             theta=theta[None],
-            scale=np.ones(len(theta)),
+            scale=np.ones((1, len(theta))),
             lower=lower,
             upper=upper,
         )

@@ -50,15 +50,15 @@ class Finder:
         again = self._settled(points, finder._searched(weighted, best.values))[0]
         return min(again, best, key=lambda optimum: optimum.cost)
 
-    def by_level(
-        self, levels: list[Points], shared: list[str], pooled: Optimum
-    ) -> list[Optimum]:
+    def by_level(self, levels: list[Points], shared: list[str], pooled: Optimum) -> list[Optimum]:
         """Each level's own, at the shared values that suit them best: those of all the points
         together, or those of the largest level."""
         seeds, finder = [pooled], replace(self, is_trusted=not pooled.tried)
         if shared and pooled.tried:
             seeds.append(finder.optimum(max(levels, key=len), pooled.values))
-        finder = replace(finder, effort=max(min(FULLY_SEARCHED_LEVELS / len(levels), 1), LEAST_EFFORT))
+        finder = replace(
+            finder, effort=max(min(FULLY_SEARCHED_LEVELS / len(levels), 1), LEAST_EFFORT)
+        )
 
         def given(seed: Optimum) -> list[Optimum]:
             own = replace(finder, held={name: seed.values[name] for name in shared})

@@ -35,7 +35,11 @@ class Draws:
     """`values` gets `count` numbers for each parameter. `known` names have one number already."""
 
     def __init__(
-        self, columns: Mapping[str, Floats], known: Mapping[str, float], count: int, random: Generator
+        self,
+        columns: Mapping[str, Floats],
+        known: Mapping[str, float],
+        count: int,
+        random: Generator,
     ) -> None:
         self.columns, self.count, self.random = columns, count, random
         self.values = {name: np.full(count, value) for name, value in known.items()}
