@@ -25,7 +25,7 @@ EXCHANGEABLE = {
 def problems(folder):
     folder = folder / "nist_nonlinear"
     for name, problem in json.loads((folder / "certified.json").read_text()).items():
-        table = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+        table = pd.read_csv(folder / f"{name}.csv")
         yield name, problem, {column: table[column].to_numpy(float) for column in table}
 
 

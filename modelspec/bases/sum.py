@@ -60,7 +60,7 @@ class Sum(Basis, kind="sum"):
             own = training.on(basis.selection).but(allows_cells=False, earlier=None)
             if basis.has_law:
                 own = own.but(beside=[*(training.beside or []), *terms])
-            elif basis.reads_targets and terms:
+            elif terms and not basis.for_planning():
                 own = own.but(remainder=_remainder(terms, training))
             parts[name] = cast(Basis, basis).learn(own)  # a search has settled any choice
             terms += [term.within(name) for term in parts[name].terms]

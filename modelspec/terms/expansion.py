@@ -1,8 +1,8 @@
 """A fitted basis: terms side by side, which turn inputs into the design matrix Φ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -111,6 +111,23 @@ class Expansion(Record):
             if term.has_parameters:
                 coefficients[span] = term.anchors
         return coefficients
+
+    def reaching(self, alpha: Floats, root: Callable[[], Floats]) -> "Expansion":
+        def own(span: slice) -> Floats:
+            return root()[span]
+
+        terms = [term.reaching(alpha[span], partial(own, span)) for term, span in self.layout]
+        return self.but(terms=terms)
+
+    def forgone(self, x: Floats, alpha: Floats) -> Floats:
+        filled, total = filled_in(x, self.fill), np.zeros(len(x))
+        for term, span in self.layout:
+            total += term.forgone(filled, alpha[span])
+        return total
+
+    @property
+    def least_ridge(self) -> Floats:
+        return np.concatenate([np.zeros(term.size) + term.least_ridge for term in self.terms])
 
     def roughness(self) -> list[Roughness]:
         return self._widened(

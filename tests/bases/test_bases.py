@@ -8,7 +8,8 @@ from modelspec.core.registry import options
 from modelspec.terms.radial import RADIAL
 from modelspec.tuning.evidence import Evidence, Hyperparameters
 
-EVERY_BASIS = [kind for kind in options("basis") if kind != "sum"]
+# The others need settings, or take a single input.
+EVERY_BASIS = [kind for kind in options("basis") if kind not in ("sum", "formula", "rational")]
 
 
 def family(kind, composition="additive", **settings):
