@@ -54,7 +54,10 @@ def _laws(model: FittedModel) -> list[str]:
     rows = [row for row in coefficient_table(model) if row["name"] in names]
     if len(rows) > MOST_COEFFICIENTS:  # those that the levels share come first
         rows.sort(key=lambda row: "[" in row["name"])
-    table = [["", "value", "standard error"], *(_cells(row, _digits(row), 4) for row in rows[:MOST_COEFFICIENTS])]
+    table = [
+        ["", "value", "standard error"],
+        *(_cells(row, _digits(row), 4) for row in rows[:MOST_COEFFICIENTS]),
+    ]
     more = [f"and {len(rows) - MOST_COEFFICIENTS:,} more"] * (len(rows) > MOST_COEFFICIENTS)
     return [*lines, "", *_aligned([row[: 2 + model.has_errors] for row in table]), *more]
 

@@ -1,53 +1,26 @@
-"""What an exported function says of itself: where it is valid, and how far it errs."""
-
-from typing import Any
+"""What an exported function says of itself: where it is valid, how far it errs, what it costs."""
 
 import numpy as np
 
-from modelspec.core.errors import ConfigError
 from modelspec.export.program import Program
-from modelspec.formulas.graph import evaluate
+from modelspec.export.rounding import Rounding
+from modelspec.export.steps import operations
 from modelspec.model.fitted import FittedModel
 from modelspec.model.ranges import column_ranges
 
-PROBES = 20_000
-ON_THE_ENDS = 0.01  # the share of the probes at each end of an input's range
 MOST_LABELS = 12
-USELESS = 0.01  # of the largest result
+_PLURALS = {noun: f"{noun}s" for noun in ("addition", "multiplication", "division", "comparison")}
+_PLURALS["table search"] = "table searches"
 
 
-def rounding_error(model: FittedModel, program: Program, precision: str) -> float:
-    """The largest distance between the program at this precision and the model, over its range."""
-    random, ranges = np.random.default_rng(0), column_ranges(model)
-    names = {argument.column: argument.name for argument in program.arguments}
-    labels = {argument.column: argument.labels for argument in program.arguments}
-
-    def shares() -> Any:
-        return np.clip(random.uniform(-ON_THE_ENDS, 1 + ON_THE_ENDS, PROBES), 0, 1)
-
-    columns = {column: known.at(shares()) for column, known in ranges.items()}
-    # A column of unknown range is never read for its value, as its formulas are drawn instead.
-    given = {name: columns.get(column, np.zeros(PROBES)) for column, name in names.items()}
-    x = np.empty((PROBES, len(model.inputs)))
-    with np.errstate(all="ignore"):
-        for place, variable in enumerate(model.schema.inputs):
-            low, high = model.account.low[place], model.account.high[place]
-            if variable.levels is not None:
-                x[:, place] = codes = random.integers(len(variable.levels), size=PROBES)
-                given[names[variable.name]] = np.array(labels[variable.name], object)[codes]
-            elif set(variable.columns) <= set(ranges):
-                x[:, place] = evaluate(variable.expression, columns)
-            else:
-                x[:, place] = given[program.formulas[place]] = low + (high - low) * shares()
-        exact = model.schema.target.decode(model.predictor.point(x))
-        computed = program.run(given, np.float32 if precision == "float" else np.float64)
-        is_defined = np.isfinite(x).all(axis=1) & np.isfinite(exact)
-        error = float(np.max(np.abs(computed - exact), where=is_defined, initial=0))
-    if not error <= USELESS * np.max(np.abs(exact), where=is_defined, initial=0):
-        harm = f"loses up to {error:.2g} to rounding" if np.isfinite(error) else "overflows"
-        remedy = "Export as double." if precision == "float" else "Fit a lower degree, or splines."
-        raise ConfigError(f"Cannot export this model: it {harm} in {precision}. {remedy}")
-    return error
+def purposes(model: FittedModel, program: Program, signatures: list[str]) -> list[str]:
+    outcome, target = program.outcome, model.schema.target.decoded_name
+    if len(program.results) == 1:
+        rate = f" per unit of {exposure.name}" if (exposure := model.schema.exposure) else ""
+        return [f"{signatures[0]} returns {target}{rate}."]
+    parts = ", ".join(map(str, outcome.classes or model.predictor.response.outputs))
+    lines = [f"{signatures[0]} gives the {outcome.name} for {target}, in the order {parts}."]
+    return lines + [f"{signature} returns the class." for signature in signatures[1:]]
 
 
 def valid_ranges(model: FittedModel, program: Program) -> list[str]:
@@ -76,15 +49,38 @@ def valid_ranges(model: FittedModel, program: Program) -> list[str]:
     return lines
 
 
-def errors(model: FittedModel, precision: str, rounding: float) -> list[str]:
-    sides = {"held out": model.metrics["test_max"], "in training": model.metrics["train_max"]}
-    known = {side: error for side, error in sides.items() if error is not None}
-    own = max(known.values(), default=np.inf)
-    lines = [
-        "the model's largest: " + ", ".join(f"{e:.5g} {side}" for side, e in known.items()),
-        f"rounding in {precision}: up to {rounding:.2g}, measured at {PROBES:,} points",
-        f"together: about {own + rounding:.3g}, in the units of {model.schema.target.decoded_name}",
-    ]
-    if rounding > own:
+def errors(model: FittedModel, program: Program, rounding: Rounding) -> list[str]:
+    measure = "error" if model.classes else "max"
+    sides = {"held out": f"test_{measure}", "in training": f"train_{measure}"}
+    known = {side: e for side, key in sides.items() if (e := model.metrics.get(key)) is not None}
+    own, listed = max(known.values(), default=np.inf), [f"{e:.5g} {s}" for s, e in known.items()]
+    rounded = (
+        f"rounding in {rounding.precision}: up to {rounding.error:.2g}"
+        + f" in the {program.outcome.name}" * bool(model.classes)
+        + f", measured at {rounding.probes:,} points"
+    )
+    if model.classes:
+        return [f"the model's share of wrong labels: {', '.join(listed)}", rounded]
+    units = model.schema.target.decoded_name
+    lines = [f"the model's largest: {', '.join(listed)}", rounded]
+    lines.append(f"together: about {own + rounding.error:.3g}, in the units of {units}")
+    if tolerance := model.account.tolerance:
+        lines.append(
+            f"the {'relative ' * tolerance.is_relative}tolerance of {tolerance.limit:g} holds: "
+            f"{tolerance.error + rounding.weighted:.3g} at most"
+        )
+    if rounding.error > own:
         lines.append("rounding outweighs the model's own error")
     return lines
+
+
+def cost(program: Program) -> str:
+    """The most operations that one call takes."""
+    counts = operations(program.steps)
+    parts = [
+        f"{counts[kind]:,} {plural if counts[kind] > 1 else kind}"
+        for kind, plural in _PLURALS.items()
+        if kind in counts
+    ]
+    parts += [f"{counts[name]:,} {name}" for name in sorted(counts.keys() - _PLURALS.keys())]
+    return ", ".join(parts) or "no operation"

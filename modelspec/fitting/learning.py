@@ -98,7 +98,9 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
     ]
     loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
     curved = curved_columns(spec.constraints, schema)
-    return Training(sample, extent, axes, loss, spec.has_intercept, is_sparse, spec.seed, curved), fill
+    return Training(
+        sample, extent, axes, loss, spec.has_intercept, is_sparse, spec.seed, curved
+    ), fill
 
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:

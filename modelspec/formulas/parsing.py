@@ -92,7 +92,8 @@ def _convert(node: ast.expr, leaves: Mapping[str, Expression], depth: int) -> Ex
         case ast.UnaryOp(op=ast.UAdd(), operand=operand):
             return inner(operand)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return Call("-", (0.0, inner(operand)))
+            negated = inner(operand)
+            return 0.0 - negated if isinstance(negated, float) else Call("-", (0.0, negated))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SIGNS:
             return Call(_SIGNS[type(sign)], (inner(left), inner(right)))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):

@@ -8,6 +8,17 @@ import numpy as np
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import (
+    COUNTER,
+    Expression,
+    call,
+    combination,
+    entry,
+    kept,
+    looped,
+    plus,
+    times,
+)
 from modelspec.model.posterior import Posterior, Variances
 from modelspec.model.predictor import Predictor
 from modelspec.terms.expansion import Expansion
@@ -49,6 +60,21 @@ class Member(Term, kind="member"):
 
     def functions(self, inputs: Sequence[Variable]) -> dict[str, BasisFunction]:
         return {self.label: BasisFunction([{"kind": "member", "power": self.power}])}
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression | None:
+        expansion, response = self.predictor.expansion, self.predictor.response
+        graphs = [expansion.graph(inputs, own) for own in self.predictor.coefficients.T]
+        if None in graphs:
+            return None
+        scores = response.ordered_graphs([kept(cast(Expression, g), "score") for g in graphs])
+        return combination(alpha.tolist(), map(self._decoded_graph, scores))
+
+    def _decoded_graph(self, score: Expression) -> Expression:
+        if self.power == 1:
+            return self.predictor.response.mean_graph(score) if self.is_linked else score
+        smeared = call("max", plus(score, entry(self.smears, "smears", COUNTER)), 0.0)
+        summed = looped(call("^", smeared, 1 / self.power), len(self.smears))
+        return times(summed, 1 / len(self.smears))
 
     def slopes(self, x: Floats) -> Floats | float:
         """Of its function in its score."""

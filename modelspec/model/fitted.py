@@ -29,6 +29,20 @@ class TermSummary(Record):
     """Of a term of `basis.by`: between the levels' intercepts, or between their mean slopes."""
 
 
+class Tolerance(Record):
+    """The `limit` that was asked for, and the model's largest `error` on the same terms: relative,
+    or times the rows' weights, the largest of which is `weight`."""
+
+    limit: float
+    error: float
+    is_relative: bool
+    weight: float
+
+    def weights(self, sizes: Floats) -> Floats | float:
+        """On errors in predictions of these sizes."""
+        return 1 / sizes if self.is_relative else self.weight
+
+
 class Account(Record):
     """What happened in training. `low` and `high` are the inputs' ranges."""
 
@@ -46,6 +60,7 @@ class Account(Record):
     curves: dict[str, list[tuple[int, float]]]
     low: Stored
     high: Stored
+    tolerance: Tolerance | None = None
 
 
 @dataclass(frozen=True)

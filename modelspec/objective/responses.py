@@ -2,7 +2,9 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,13 +16,24 @@ from modelspec.core.errors import ConfigError
 from modelspec.core.registry import Component
 from modelspec.data.schema import Variable
 from modelspec.formulas.derivatives import derivative
-from modelspec.formulas.graph import Expression, call, evaluate
-from modelspec.formulas.inversion import POSITIVE_PART, undoing
+from modelspec.formulas.graph import Expression, call, evaluate, in_order, kept, substituted, total
+from modelspec.formulas.inversion import undoing
 from modelspec.formulas.parsing import parse
 
 IDENTITY = "y"
 
 Measures = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What exported code computes from the scores. Of `classes`, that one is predicted whose graph
+    times its entry in `factors` is largest."""
+
+    name: str
+    graphs: list[Expression]
+    classes: Sequence[Any] = ()
+    factors: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 class Response(Component, group="response"):
@@ -94,11 +107,18 @@ class Response(Component, group="response"):
         """The signs of the slope and the curvature of what a shape binds, as the score rises over
         the range of these targets. A slope that changes sign gives 0, and such a curvature NaN."""
 
-    def decoding(self, target: Variable) -> list[Expression]:
-        """Formulas of `y` that, applied in turn, lead from the one score to the prediction."""
-        raise ConfigError(
-            f"Cannot export a model of {self.kind}: an exported function returns one number."
-        )
+    def ordered_graphs(self, scores: list[Expression]) -> list[Expression]:
+        return scores
+
+    def mean_graph(self, score: Expression) -> Expression:
+        return score
+
+    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+        raise ConfigError(f"Cannot export a model of {self.kind}: its response gives no graph.")
+
+    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
+        """What the graphs of its `outcome` come to, with a column for each."""
+        return np.asarray(self.predictions(scores, target)).reshape(len(scores), -1)
 
 
 class Real(Response, kind="real"):
@@ -169,9 +189,13 @@ class Real(Response, kind="real"):
         rises, turns = set(np.sign(slopes)), set(np.sign(bends[np.abs(bends) > 1e-9])) or {0.0}
         return rises.pop() if len(rises) == 1 else 0.0, turns.pop() if len(turns) == 1 else np.nan
 
-    def decoding(self, target: Variable) -> list[Expression]:
-        floor = [parse(POSITIVE_PART)] * self.floor
-        return [*(undoing(parse(self.link)) or []), *floor, *(undoing(target.expression) or [])]
+    def mean_graph(self, score: Expression) -> Expression:
+        mean = _undone(parse(self.link), score)
+        return call("max", mean, 0.0) if self.floor else mean
+
+    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+        values = [_undone(target.expression, self.mean_graph(score)) for score in scores]
+        return Outcome("quantiles" if values[1:] else target.decoded_name, in_order(values))
 
 
 class Quantiles(Real, kind="quantiles"):
@@ -190,8 +214,8 @@ class Quantiles(Real, kind="quantiles"):
     def subjects(self, target: Variable) -> list[str]:
         return [f"{target.name}|{output}" for output in self.outputs]
 
-    def decoding(self, target: Variable) -> list[Expression]:
-        return Response.decoding(self, target)
+    def ordered_graphs(self, scores: list[Expression]) -> list[Expression]:
+        return in_order(scores)
 
 
 class Classes(Response, kind="classes"):
@@ -236,6 +260,13 @@ class Classes(Response, kind="classes"):
 
     def subjects(self, target: Variable) -> list[str]:
         return [f"score[{output}]" for output in self.outputs]
+
+    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+        scores = scores if scores[1:] else [0.0, *scores]
+        return Outcome("scores", scores, target.levels or [], np.ones(len(scores)))
+
+    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
+        return self.logits(scores).T
 
 
 class Odds(Classes, kind="odds"):
@@ -291,6 +322,27 @@ class Odds(Classes, kind="odds"):
     def subjects(self, target: Variable) -> list[str]:
         reference = (target.levels or [""])[self.reference]
         return [f"log(P[{output}] / P[{reference}])" for output in self.outputs]
+
+    def mean_graph(self, score: Expression) -> Expression:
+        return call("-", 0.0, score) if self.reference else score
+
+    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+        logits = [0.0, *map(self.mean_graph, scores)]
+        top = kept(reduce(partial(call, "max"), logits), "top")
+        powers = [call("exp", call("-", logit, top), hint="power") for logit in logits]
+        shares = [call("/", power, kept(total(powers), "powers")) for power in powers]
+        factors = np.ones(len(logits))
+        factors[1 - self.reference] = (1 - self.threshold) / self.threshold
+        return Outcome("probabilities", list(shares), target.levels or [], factors)
+
+    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
+        return self.probabilities(scores)
+
+
+def _undone(formula: Expression, value: Expression) -> Expression:
+    for step in undoing(formula) or []:
+        value = substituted(step, {"y": kept(value, "y")})
+    return value
 
 
 def softmax(logits: Floats) -> Floats:

@@ -130,9 +130,7 @@ class ExpandedDesign(Design):
             examples.extent.unit_weight,
         )
         self.loss = posed.loss
-        self.blocks = self._lazy = examples.blocks.flat_map(
-            partial(_expanded, expansion, posed)
-        )
+        self.blocks = self._lazy = examples.blocks.flat_map(partial(_expanded, expansion, posed))
         is_read_once = self.loss.is_squared and self.count > SAMPLE_ROWS
         most = MOST_BYTES_KEPT_FOR_L2 if is_read_once else MOST_BYTES_KEPT
         if (nbytes := 8.0 * self.count * self.size) <= most and may_keep:

@@ -6,7 +6,9 @@ import numpy as np
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.data.schema import Variable
-from modelspec.terms.factor import Factor
+from modelspec.formulas.graph import kept, substituted
+from modelspec.formulas.parsing import parse
+from modelspec.terms.factor import Factor, Form
 from modelspec.terms.term import BasisFunction
 
 
@@ -38,6 +40,13 @@ class Bumps(Factor, kind="bumps"):
             BasisFunction([{"kind": "bump", "input": variable.name, "centre": c, "width": w}])
             for c, w in zip(self.centres.tolist(), self.widths.tolist(), strict=True)
         ]
+
+    def form(self, variable: Variable) -> Form:
+        bumps = [
+            substituted(parse("exp(-0.5*((x-c)/w)^2)"), {"x": variable.name, "c": c, "w": w})
+            for c, w in zip(self.centres.tolist(), self.widths.tolist(), strict=True)
+        ]
+        return Form(np.eye(self.size)[None], functions=[kept(bump, "bump") for bump in bumps])
 
     @property
     def geometry(self) -> dict[str, Any]:

@@ -10,9 +10,22 @@ from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.core.registry import Record
 from modelspec.core.threads import in_threads
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import (
+    COUNTER,
+    SO_FAR,
+    Expression,
+    call,
+    combination,
+    entry,
+    kept,
+    looped,
+    plus,
+    times,
+)
 from modelspec.terms.kernel import Centres
 from modelspec.terms.term import BasisFunction, Roughness, Term
 
+TIE = 1e-9  # a point that lies on a threshold must not be sent on by its rounding
 AXIS_ROWS = 2_000  # enough to find the direction in which a cell is longest
 
 
@@ -43,8 +56,20 @@ class Tree(Record):
         nodes, inner = np.zeros(len(points), dtype=int), len(self.thresholds)
         for _ in range(inner.bit_length()):
             along = np.einsum("ij,ij->i", points, self.directions[nodes])
-            nodes = 2 * nodes + 1 + (along > self.thresholds[nodes])
+            nodes = 2 * nodes + 1 + (along > self.thresholds[nodes] + TIE)
         return nodes - inner
+
+    def graph(self, point: list[Expression]) -> Expression:
+        """The cell of a point."""
+        if not (inner := len(self.thresholds)):
+            return call("index", 0.0, hint="cell")
+        node, depth = call("index", SO_FAR, hint="node"), float(inner.bit_length())
+        axes = [entry(weights, "directions", node) for weights in self.directions.T]
+        along = combination(axes, [kept(coordinate, "coordinate") for coordinate in point])
+        is_above = call("above", along, entry(self.thresholds + TIE, "thresholds", node))
+        child = plus(plus(times(2.0, SO_FAR), 1.0), is_above)
+        leaf = call("fold", 0.0, depth, depth, child, hint="leaf")
+        return call("index", plus(leaf, -float(inner)), hint="cell")
 
 
 class CellKernel(Term, kind="cells"):
@@ -90,6 +115,24 @@ class CellKernel(Term, kind="cells"):
             for function in self._term(cell).functions(inputs).values()
         )
         return dict(zip(self.names, functions, strict=True))
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        kernel, cell = self._kernel, self.tree.graph(self._kernel.coordinate_graphs(inputs))
+        weights = [alpha[self._span(number)] for number in range(len(self.edges) - 1)]
+        shared = entry([own[: kernel.size] for own in weights], "shared_weights", cell, COUNTER)
+        local = entry(np.hstack([own[kernel.size :] for own in weights]), "weights", COUNTER)
+        start, stop = (
+            call("index", entry(edges, "edges", cell), hint="edge")
+            for edges in (self.edges[:-1], self.edges[1:])
+        )
+        return plus(
+            looped(times(shared, kernel.graph_with(inputs, kernel.centres)), kernel.size),
+            looped(
+                times(local, kernel.graph_with(inputs, self.rows)),
+                int(np.diff(self.edges).max()),
+                (start, stop),
+            ),
+        )
 
     @property
     def geometry(self) -> dict[str, Any]:

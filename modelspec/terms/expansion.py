@@ -10,6 +10,7 @@ from modelspec.core.arrays import Floats, Mask, Stored
 from modelspec.core.registry import Record
 from modelspec.data.rows import BLOCK_ROWS, spans
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Expression, call, substituted, total
 from modelspec.terms.term import INTERCEPT, BasisFunction, Intercept, Roughness, Term
 
 BLOCK_CELLS = 24_000_000  # 190 MB of Φ
@@ -97,6 +98,20 @@ class Expansion(Record):
                 known[term.label][1].factors[0]["fill"] = float(self.fill[term.columns[0]])
         return known | {INTERCEPT: (Intercept(), BasisFunction([], 1.0))}
 
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression | None:
+        """Φ α, over inputs that may be missing."""
+        known = {
+            v.name: call("missing", v.name, fill, v.name, hint=f"{v.name}_known")
+            for v, fill in zip(inputs, self.fill.tolist(), strict=True)
+            if v.levels is None
+        }
+        addends = []
+        for term, span in self.layout:
+            if (graph := term.graph(inputs, alpha[span])) is None:
+                return None
+            addends.append(graph if term.sees_missing else substituted(graph, known))
+        return total(addends)
+
     def centred(self) -> tuple["Expansion", dict[str, tuple[float, float]]]:
         terms, scales = zip(*(term.centred() for term in self.terms), strict=True)
         return self.but(terms=list(terms)), {k: v for own in scales for k, v in own.items()}
@@ -120,10 +135,10 @@ class Expansion(Record):
         return self.but(terms=terms)
 
     def forgone(self, x: Floats, alpha: Floats) -> Floats:
-        filled, total = filled_in(x, self.fill), np.zeros(len(x))
+        filled, gain = filled_in(x, self.fill), np.zeros(len(x))
         for term, span in self.layout:
-            total += term.forgone(filled, alpha[span])
-        return total
+            gain += term.forgone(filled, alpha[span])
+        return gain
 
     @property
     def least_ridge(self) -> Floats:

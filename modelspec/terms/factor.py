@@ -17,7 +17,7 @@ from modelspec.terms.term import BasisFunction
 @dataclass(frozen=True)
 class Form:
     """A factor as a graph computes it: `case` picks a level or a piece, within which the factor
-    is a series in the powers of `base`, or else in `functions`.
+    is a `series` in `base`, of its powers or of Chebyshev's polynomials, or else in `functions`.
 
     `conversion` is cases × series × the factor's size, and takes its coefficients there.
     """
@@ -26,6 +26,7 @@ class Form:
     case: Expression | None = None
     base: Expression | None = None
     functions: Sequence[Expression] = (1.0,)
+    series: str = "series"
 
 
 class Factor(Component, group="factor"):

@@ -16,6 +16,7 @@ from modelspec.core.threads import blas_for, in_threads
 from modelspec.data.rows import spans
 from modelspec.data.schema import Variable
 from modelspec.data.thinning import spread_out
+from modelspec.formulas.graph import COUNTER, Expression, entry, looped, times
 from modelspec.terms.term import BasisFunction, Combinations, Roughness, Term
 
 NEGLIGIBLE = 1e-12  # of a centre's own variance, once the centres before it are known
@@ -51,6 +52,18 @@ class Centres(Term):
     @abstractmethod
     def described(self, inputs: Sequence[Variable]) -> dict[str, Any]:
         """What `coefficient_table` says of the kernel, beside each centre."""
+
+    @abstractmethod
+    def graph_with(self, inputs: Sequence[Variable], centres: Floats) -> Expression:
+        """K between the model's `inputs` and that one of the centres which `COUNTER` picks."""
+
+    @abstractmethod
+    def coordinate_graphs(self, inputs: Sequence[Variable]) -> list[Expression]:
+        """Its `coordinates`."""
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        weight = entry(alpha, "weights", COUNTER)
+        return looped(times(weight, self.graph_with(inputs, self.centres)), self.size)
 
     def covariance(self, inputs: Floats) -> Floats:
         """The prior's, among these points."""

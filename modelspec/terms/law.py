@@ -14,7 +14,7 @@ from modelspec.core.arrays import Floats, Integers, Mask, Stored
 from modelspec.core.notes import Doubt, Note
 from modelspec.data.schema import Variable
 from modelspec.formulas.derivatives import derivative
-from modelspec.formulas.graph import Array, Expression, call, substituted, times
+from modelspec.formulas.graph import Expression, entry, kept, substituted, times
 from modelspec.formulas.parsing import as_text, parse
 from modelspec.formulas.tape import Tape
 from modelspec.terms.term import BasisFunction, Term
@@ -133,10 +133,11 @@ class Law(Parametric, kind="law"):
         }
         output = int(np.argmax(alpha @ self.anchors))
         for name, own in zip(self.parameters, self._tables(output), strict=True):
-            names[name] = float(own[0] if own.ndim else own)
-            if own.ndim:
+            if not own.ndim:
+                names[name] = float(own)
+            else:
                 level = inputs[self.columns[-1]].name
-                names[name] = call("at", Array(own, f"{name}_by_level"), level, hint=name)
+                names[name] = kept(entry(own, f"{name}_by_level", level), name)
         law = substituted(parse(self.link), {"y": substituted(parse(self.formula), names)})
         return times(float(alpha @ self.anchors[:, output]), law)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from modelspec.core.arrays import Floats, Stored
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import COUNTER, Expression, call, entry, looped, plus, times, total
 from modelspec.terms.term import BasisFunction, Roughness, Term
 
 
@@ -58,6 +59,21 @@ class Units(Term, kind="network"):
                 [{"kind": "tanh", "bias": float(bias), "weight": weights}]
             )
         return functions
+
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression:
+        *parts, bias = np.split(self.hidden, np.cumsum(np.maximum(self.levels, 1)), axis=1)
+        addends: list[Expression] = [entry(bias[:, 0], "biases", COUNTER)]
+        for j, part, origin, spread in zip(
+            self.columns, parts, self.origin.tolist(), self.spreads.tolist(), strict=True
+        ):
+            name = inputs[j].name
+            if inputs[j].levels:  # an unseen level has no weight
+                addends.append(entry(np.pad(part, ((0, 0), (0, 1))), f"on_{name}", COUNTER, name))
+            else:
+                point = call("/", plus(name, -origin), spread, hint=f"u_{name}")
+                addends.append(times(entry(part[:, 0], f"on_{name}", COUNTER), point))
+        unit = call("tanh", total(addends))
+        return looped(times(entry(alpha, "weights", COUNTER), unit), self.size)
 
     def roughness(self) -> list[Roughness]:
         return [Roughness(self.label, np.ones(self.size), self.alias, guess=self.guess)]

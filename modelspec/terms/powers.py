@@ -4,12 +4,12 @@ from math import floor, log10
 from typing import Literal, Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
+from numpy.polynomial.chebyshev import chebmul, chebvander
 from pydantic import Field
 
 from modelspec.core.arrays import Floats
 from modelspec.data.schema import Variable
-from modelspec.formulas.graph import call, plus
+from modelspec.formulas.graph import call, kept, plus, times
 from modelspec.terms.factor import Factor, Form
 from modelspec.terms.term import BasisFunction
 
@@ -66,8 +66,16 @@ class Powers(Factor, kind="powers"):
         ]
 
     def form(self, variable: Variable) -> Form:
-        t = call("/", plus(variable.name, -self.centre), self.radius, hint=f"t_{variable.name}")
-        return Form(self.in_powers_of(self.centre, self.radius)[None], base=t)
+        name, shifted = variable.name, np.eye(self.degree + 1, self.degree, -1)
+        shifted[:, self.determined :] = 0
+        if self.series == "monomial":
+            return Form(shifted[None], base=kept(times(name, 1 / self.largest), f"t_{name}"))
+        if self.series == "origin":
+            u = np.array([self.centre, self.radius]) / self.largest
+            for k in range(self.determined):
+                shifted[: k + 2, k] = chebmul(u, np.eye(k + 1)[k])
+        t = kept(times(plus(name, -self.centre), 1 / self.radius), f"t_{name}")
+        return Form(shifted[None], base=t, series="chebyshev")
 
     def centred(self) -> tuple[Self, dict[str, tuple[float, float]]]:
         # Rounded to three digits of the radius, so that they are short and yet copy exactly.

@@ -8,8 +8,9 @@ import numpy as np
 
 from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import COUNTER, Expression, call, combination, entry, plus, times
 from modelspec.terms.kernel import Centres, Tiles
-from modelspec.terms.radial import PROFILES, additive
+from modelspec.terms.radial import ADDITIVE_WIDTH, PROFILES, additive
 from modelspec.terms.term import Combinations
 
 TextbookName = Literal["gaussian", "matern", "matern32", "exponential", "polynomial"]
@@ -54,6 +55,43 @@ class Textbook(Centres, kind="kernel"):
 
     def coordinates(self, inputs: Floats) -> Floats:
         return self._embedded(inputs) * self._stretch
+
+    def graph_with(self, inputs: Sequence[Variable], centres: Floats) -> Expression:
+        """Input by input, in deviations: the product with a centre, and the squared distance."""
+        products: list[Expression] = []
+        squares: list[Expression] = []
+        for place, (j, count) in enumerate(zip(self.columns, self.levels, strict=True)):
+            name, own = inputs[j].name, centres[:, place]
+            if count:
+                is_same = call("equals", name, entry(own, f"c_{name}", COUNTER))
+                apart = entry(
+                    [*[1] * count, 0.5], "apart", name
+                )  # an unseen level is at the origin
+                products.append(times(0.5, is_same))
+                squares.append(call("-", apart, is_same, hint="square"))
+            else:
+                far = entry((own - self.origin[place]) / self.spreads[place], f"c_{name}", COUNTER)
+                products.append(times(near := self._standard(name, place), far))
+                squares.append(call("^", call("-", near, far), 2.0, hint="square"))
+        factors = (self.spreads / self.widths) ** 2
+        if self.function == "polynomial":
+            inner = combination((factors / len(self.levels)).tolist(), products)
+            return call("^", plus(1.0, inner), float(self.degree))
+        joint = PROFILES[self.function].graph(combination(factors.tolist(), squares))
+        alone = [PROFILES["exponential"].graph(times(q, ADDITIVE_WIDTH**-2)) for q in squares]
+        return combination([self.joint, *self.amplitudes.tolist()], [joint, *alone])
+
+    def coordinate_graphs(self, inputs: Sequence[Variable]) -> list[Expression]:
+        points: list[Expression] = []
+        for place, (j, count) in enumerate(zip(self.columns, self.levels, strict=True)):
+            name = inputs[j].name
+            corners = [times(0.5**0.5, call("equals", name, float(k))) for k in range(count)]
+            points += corners or [self._standard(name, place)]
+        return [times(p, s) for p, s in zip(points, self._stretch.tolist(), strict=True)]
+
+    def _standard(self, name: str, place: int) -> Expression:
+        centred = plus(name, -float(self.origin[place]))
+        return call("/", centred, float(self.spreads[place]), hint=f"u_{name}")
 
     def described(self, inputs: Sequence[Variable]) -> dict[str, Any]:
         def by_input(values: Floats) -> dict[str, Any]:

@@ -11,6 +11,18 @@ from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.core.registry import Record
 from modelspec.data.rows import lottery
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import (
+    COUNTER,
+    Array,
+    Expression,
+    call,
+    combination,
+    entry,
+    kept,
+    plus,
+    times,
+    total,
+)
 from modelspec.terms.kernel import Centres, Tiles
 from modelspec.terms.radial import PROFILES
 
@@ -79,6 +91,32 @@ class Grid(Record):
         steps = np.minimum(along.astype(int), np.diff(self.starts)[:count, None] - 2)
         codes = known[:, self.categories].T + self.starts[count:-1, None]
         return Places(self.starts[:count, None] + steps, along - steps, codes.astype(np.int32, "C"))
+
+    def line_graphs(self, inputs: Sequence[Variable], table: Floats) -> list[Expression]:
+        """`Places.on_lines`, over the term's own inputs."""
+        graphs: list[Expression] = []
+        tables = np.split(table, self.starts[1 : self.line_count + 1])
+        for j, own in zip(self.lines, tables, strict=False):
+            name, knots, fill = inputs[j].name, self.knots[j], float(self.fill[j])
+            if count := self.levels[j]:
+                position = entry(np.interp([*range(count), fill], knots, own), "positions", name)
+            else:
+                x = call("missing", name, fill, name, hint=f"{name}_known")
+                piece = call("piece", Array(knots, "knots"), x, hint="piece")
+                run = call("-", x, entry(np.append(knots[0], knots), "starts", piece), hint="run")
+                slope = entry(np.pad(np.diff(own) / np.diff(knots), 1), "slopes", piece)
+                position = call("+", entry(np.append(own[0], own), "at", piece), times(slope, run))
+            graphs.append(kept(position, f"u_{name}"))
+        for j, (known, absent) in zip(self.flagged, tables[len(self.lines) : -1], strict=True):
+            graphs.append(call("missing", inputs[j].name, float(absent), float(known), hint="flag"))
+        return graphs
+
+    @property
+    def slots_by_level(self) -> list[Integers]:
+        """For each category, the slot of each level and last of an unseen one."""
+        starts = self.starts[self.line_count : -1]
+        codes = (np.append(np.arange(self.levels[j]), int(self.fill[j])) for j in self.categories)
+        return [start + own for start, own in zip(starts, codes, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -181,6 +219,57 @@ class Warped(Centres, kind="warped_kernel"):
             own = [points.positions, *(lengths * draw for draw in draws)]
             rows += [np.sqrt(part.amplitude) * np.vstack(own)]
         return np.ascontiguousarray(np.vstack(rows).T)
+
+    def graph_with(self, inputs: Sequence[Variable], centres: Floats) -> Expression:
+        addends, categories = [], self._categories(inputs)
+        for part, far in zip(self.parts, self._points(centres), strict=True):
+            near = self._position_graphs(part, inputs)
+            pairs = [(u, entry(c, "c", COUNTER)) for u, c in zip(near, far.positions, strict=True)]
+            apart = [call("-", *pair) for pair in pairs]
+            apart = [call("^", d, 2.0) if part.is_squared else call("abs", d) for d in apart]
+            for (name, slots), codes, lengths in zip(
+                categories, far.codes, far.lengths, strict=True
+            ):
+                length = kept(
+                    entry(part.table[slots] ** (1 + part.is_squared), "lengths", name), "length"
+                )
+                is_same = call(
+                    "equals", entry(slots, "slots", name), entry(codes, "codes", COUNTER)
+                )
+                both = plus(length, entry(lengths, "lengths", COUNTER))
+                apart.append(call("*", both, call("-", 1.0, is_same)))
+            addends.append(times(part.amplitude, PROFILES[part.function].graph(total(apart))))
+            if part is self.parts[0]:
+                addends.append(times(self.trend, total(times(*pair) for pair in pairs)))
+        return total(addends)
+
+    def coordinate_graphs(self, inputs: Sequence[Variable]) -> list[Expression]:
+        graphs = []
+        for part in self.parts:
+            sketch = [
+                entry(part.table[slots] * (lottery(slots, stream) * 2 - 1), "sketch", name)
+                for stream in range(SKETCH)
+                for name, slots in self._categories(inputs)
+            ]
+            own = [*self._position_graphs(part, inputs), *sketch]
+            graphs += [times(part.amplitude**0.5, graph) for graph in own]
+        return graphs
+
+    def _categories(self, inputs: Sequence[Variable]) -> list[tuple[str, Integers]]:
+        names = [inputs[self.columns[j]].name for j in self.grid.categories]
+        return list(zip(names, self.grid.slots_by_level, strict=True))
+
+    def _position_graphs(self, part: KernelPart, inputs: Sequence[Variable]) -> list[Expression]:
+        own = [inputs[column] for column in self.columns]
+        graphs, standard = (self.grid.line_graphs(own, t) for t in (part.table, self.standard))
+        for row in part.mixing if part.mixing.size else ():
+            shifts = [
+                entry(row[slots - len(part.table)], "shifts", name)
+                for name, slots in self._categories(inputs)
+            ]
+            mixed = combination(row[: len(standard)].tolist(), standard)
+            graphs.append(kept(total([mixed, *shifts]), "mixed"))
+        return graphs
 
     def described(self, inputs: Sequence[Variable]) -> dict[str, Any]:
         return {"kind": self.kind}

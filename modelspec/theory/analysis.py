@@ -129,7 +129,9 @@ def analyse(
     return Analysis(
         bias2,
         variance,
-        approximation_error=_mean_square(test @ whitening_of(test, beyond_laws).least_squares - beyond_laws),
+        approximation_error=_mean_square(
+            test @ whitening_of(test, beyond_laws).least_squares - beyond_laws
+        ),
         cramer_rao=_cramer_rao(phi, test, noise.variance),
         standard_errors=standard_errors,
         repeats=repeats,

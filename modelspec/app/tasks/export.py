@@ -22,6 +22,7 @@ class Export(ModelTask, kind="export"):
             ("Wrote", [short_path(Path(self.output)), written.signature]),
             ("Valid", written.ranges),
             ("Error", written.errors),
+            ("Cost", [written.cost]),
         ])  # fmt: skip
         record = {
             "model": str(path),
@@ -30,5 +31,6 @@ class Export(ModelTask, kind="export"):
             "arguments": written.arguments,
             "precision": self.precision,
             "rounding_error": written.rounding_error,
+            "operations": written.operations,
         }
         return Result(text, record)
