@@ -204,6 +204,15 @@ class Declaration(Component, group="basis"):
     def has_law(self) -> bool:
         return self.is_law
 
+    @property
+    def takes_intercept(self) -> bool:
+        return not self.is_law
+
+    @property
+    def asked_tolerance(self) -> float | None:
+        """The largest error that it is to be chosen by."""
+        return None
+
     def named_among(self, columns: Sequence[str], target: str) -> list[str]:
         """The columns that its laws name."""
         return []

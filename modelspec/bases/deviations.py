@@ -56,7 +56,7 @@ class Grouped(Basis):
 
 
 def _curve(axis: Axis, training: Training, size: int) -> Factor:
-    if size > 3 and (spline := Splines(size=size).factor(axis, training.but(intercept=True), size)):
+    if size > 3 and (spline := Splines(size=size).spline(axis, training.but(intercept=True), size)):
         return spline.but(mixing=spline.mixing - spline.design(np.array([axis.low])))
     line = {"degree": 1, "determined": 1, "centre": axis.low, "radius": axis.high - axis.low}
     return Powers.resolve(

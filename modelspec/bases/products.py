@@ -42,6 +42,14 @@ class Composition(Basis):
     def is_smoothed(self) -> bool:
         return self.family.is_smoothed
 
+    @property
+    def takes_intercept(self) -> bool:
+        return getattr(self.family, "symmetry", None) != "odd"
+
+    @property
+    def asked_tolerance(self) -> float | None:
+        return getattr(self.family, "tolerance", None)
+
     def for_planning(self) -> Declaration | None:
         return None if getattr(self.family, "period", None) == "auto" else self
 

@@ -33,6 +33,10 @@ class Sum(Basis, kind="sum"):
         return any(basis.is_smoothed for basis in bases) and not self.has_law
 
     @property
+    def asked_tolerance(self) -> float | None:
+        return min(filter(None, (b.asked_tolerance for b in self.terms.values())), default=None)
+
+    @property
     def has_law(self) -> bool:
         return any(basis.has_law for basis in self.terms.values())
 

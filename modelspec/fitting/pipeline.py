@@ -20,6 +20,7 @@ from modelspec.fitting.posteriors import level_deviations, posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
+from modelspec.fitting.tolerances import with_tolerance
 from modelspec.model.fitted import Account, FittedModel, Metrics, TermSummary
 from modelspec.model.posterior import Posterior
 
@@ -36,6 +37,8 @@ def fit(spec: Specification, dataset: Dataset) -> tuple[FittedModel, Completion,
             [p for e in estimate.members or [estimate] for p in spec.penalty.parts(e.expansion)]
         )
         account = _account(estimate, dataset)
+        if limit := spec.basis.asked_tolerance:
+            account = with_tolerance(account, limit, estimate, dataset)
     estimate.release()
     return (
         FittedModel(dataset.schema, estimate.predictor, account),

@@ -34,7 +34,7 @@ def select(spec: Specification, schema: Schema, examples: Examples) -> Estimate:
     candidates, choices = candidates_of(spec, schema, examples), open_choices(spec.basis)
     if len(candidates) == 1 and not choices:
         return candidates[0].learned(schema, examples)
-    tolerance = min(filter(None, (getattr(c, "tolerance", None) for c in choices)), default=None)
+    tolerance = spec.basis.asked_tolerance
     return (FirstWithin(tolerance) if tolerance else Race(spec)).run(candidates, schema, examples)
 
 
@@ -52,8 +52,9 @@ class FirstWithin(Search):
 
     def run(self, candidates: list[Candidate], schema: Schema, examples: Examples) -> Estimate:
         loss, smallest = candidates[0].spec.loss.simplest(), np.inf
+        setting = "basis.tolerance" if candidates[0].spec.basis.is_law else "basis.family.tolerance"
         if loss.has_classes:
-            raise ConfigError("basis.family.tolerance: a classifier has no largest error.")
+            raise ConfigError(f"{setting}: a classifier has no largest error.")
         for candidate in progress(candidates, "Raising the degree"):
             estimate = candidate.learned(schema, examples)
             errors = tally(estimate.predictor, loss, schema, examples)
@@ -61,7 +62,7 @@ class FirstWithin(Search):
                 return estimate
             smallest = min(smallest, largest)
         raise ConfigError(
-            f"basis.family.tolerance: got {self.tolerance:g}; no degree meets it, up to "
+            f"{setting}: got {self.tolerance:g}; no degree meets it, up to "
             f"{candidate.spec.basis.title}. The best errs by {smallest:.3g}. Raise the tolerance, "
             "or narrow the range."
         )

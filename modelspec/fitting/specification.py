@@ -14,8 +14,8 @@ from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
 from modelspec.fitting.evaluation import Evaluation, Suitable
 from modelspec.objective.constraints import Shapes
-from modelspec.objective.losses import Logistic, Loss, Suited
-from modelspec.objective.penalties import Natural, Penalty
+from modelspec.objective.losses import Linf, Logistic, Loss, Suited
+from modelspec.objective.penalties import Natural, Penalty, Unpenalised
 from modelspec.solvers import Automatic, Solver
 from modelspec.terms.term import Roughness
 
@@ -42,11 +42,11 @@ class Specification(Record):
 
     @property
     def has_intercept(self) -> bool:
-        return self.intercept and not self.basis.is_law
+        return self.intercept and self.basis.takes_intercept
 
     @property
     def needs(self) -> Needs:
-        loss = self.loss.simplest()
+        loss = self._for_tolerance().loss.simplest()
         return Needs(
             seed=self.seed,
             classes=loss.has_classes,
@@ -89,7 +89,7 @@ class Specification(Record):
         if target.levels is None and self.loss.has_classes:
             raise ConfigError(f'loss={self.loss.kind} needs classes, and "{target.name}" has none.')
         if target.levels is None or self.loss.has_classes:
-            return self
+            return self._for_tolerance()
         if not self.loss.is_squared:
             raise ConfigError(
                 f'loss={self.loss.kind} needs numbers, and "{target.name}" holds labels such as '
@@ -98,6 +98,18 @@ class Specification(Record):
         spec = self.but(loss=Logistic())
         spec._check()
         return spec
+
+    def _for_tolerance(self) -> "Specification":
+        """A tolerance is on the largest error, which L∞ makes least, and smoothing only raises."""
+        if not self.basis.asked_tolerance:
+            return self
+        is_automatic = (
+            self.penalty.kind == "auto" and getattr(self.penalty, "strength", 0) == "auto"
+        )
+        return self.but(
+            loss=Linf() if self.loss.is_open and self.solver.kind == "auto" else self.loss,
+            penalty=Unpenalised() if is_automatic else self.penalty,
+        )
 
     def _check(self) -> None:
         self.solver.check(self.loss.simplest(), self.penalty)

@@ -16,6 +16,7 @@ from modelspec.core.notes import Doubt, Note
 from modelspec.fitting.solved import Solved
 from modelspec.solvers import Problem, Solution, Solver
 from modelspec.solvers.design import ExpandedDesign
+from modelspec.solvers.solver import gap_of
 from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.law import Tangent
 from modelspec.tuning.criteria import Tuning
@@ -27,6 +28,7 @@ SETTLED_SQUARES, SETTLED = 1e-13, 1e-9
 ROUNDING = 1e-14  # of the target's scale: what an exact fit's residuals come to
 RETUNED = 1e-6  # of the objective: a round that gains less would leave the tuning as it is
 STIFFER, SOFTER = 4.0, 5.0  # the damping's factors after a failed step and after a good one
+NEARLY_BEST = 0.01  # a gap that no user would mind
 RIGID = 1e8  # times a column's squares: a damping that leaves no step
 
 
@@ -51,7 +53,13 @@ def descend(
         if point.objective >= (1 - RETUNED) * start.objective:
             break
     notes = [note for law, _ in point.laws for note in law.doubts(point.unit)]
-    if not is_settled:
+    if (gap := point.proven_gap()) is not None:
+        solution = replace(solution, gap=gap)
+        if gap > NEARLY_BEST:
+            notes.append(
+                Doubt(f"Other coefficients may lower the largest error, by {gap:.0%} at most.")
+            )
+    elif not is_settled:
         notes.append(Doubt(
             f"The parameters were still moving after {MAX_STEPS} steps: the best fit may lie where "
             "one is infinite. Give basis.bounds, or use a simpler law."
@@ -97,6 +105,17 @@ class _Point:
                 if is_on.any():
                     rules.append(side * np.eye(self.design.size)[span][is_on])
         return problem.but(inequalities=np.vstack(rules))
+
+    def proven_gap(self) -> float | None:
+        """Under L∞, for a lone law that can bound the best largest error."""
+        (law, _), rows, loss = self.laws[0], self.design.examples.sample, self.problem.loss
+        if not loss.is_worst_case or len(self.design.expansion.terms) > 1:
+            return None
+        if (
+            bound := law.least_largest_error(rows.x, rows.w * (rows.y - law.offset(rows.x)))
+        ) is None:
+            return None
+        return gap_of(self.objective * self.unit, bound, loss.total(0 * rows.y, rows.y, rows.w))
 
     def damped(self, damping: float) -> Problem:
         problem = self.problem

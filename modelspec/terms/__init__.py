@@ -7,6 +7,7 @@ from modelspec.terms import (  # noqa: F401  (they register, so that saved model
     harmonics,
     law,
     levels,
+    mirrored,
     network,
     powers,
     product,

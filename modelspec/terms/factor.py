@@ -27,6 +27,8 @@ class Form:
     base: Expression | None = None
     functions: Sequence[Expression] = (1.0,)
     series: str = "series"
+    factor: Expression = 1.0
+    """What all of it is multiplied by."""
 
 
 class Factor(Component, group="factor"):

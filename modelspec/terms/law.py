@@ -27,6 +27,8 @@ ON_THE_BOUND = 1e-8  # of the target's scale: an interior point method stops abo
 
 class Parametric(Term):
     formula: str
+    definitions: dict[str, str] = {}  # noqa: RUF012  (a record copies its defaults)
+    """Formulas of the inputs, for names in `formula`."""
     link: str = "y"
     """The term's value, as a formula of the law's value y."""
     inputs: list[str]
@@ -59,7 +61,8 @@ class Parametric(Term):
 
     @property
     def equation(self) -> str:
-        return as_text(self.formula)
+        named = (f", where {name} = {as_text(text)}" for name, text in self.definitions.items())
+        return as_text(self.formula) + "".join(named)
 
     @property
     def is_mean(self) -> bool:
@@ -81,6 +84,10 @@ class Parametric(Term):
                 slope = slope * (self._codes(x)[:, None] == np.arange(count))
             out[:, span] = slope
 
+    @property
+    def _expression(self) -> Expression:
+        return _composed(self.formula, self.link, (*self.definitions.items(),))
+
     def _levels_of(self, name: str) -> Sequence[str | None]:
         return self.levels if self.levels and name not in self.shared else [None]
 
@@ -94,7 +101,7 @@ class Parametric(Term):
 
     @np.errstate(all="ignore")
     def _run(self, x: Floats, output: int, with_slopes: bool) -> list[Any]:
-        tape = _tape(self.formula, self.link, (*self.inputs,), (*self.parameters,), with_slopes)
+        tape = _tape(self._expression, (*self.inputs,), (*self.parameters,), with_slopes)
         columns = [x[:, column] for column in self.columns[: len(self.inputs)]]
         theta = [own[self._codes(x)] if own.ndim else own for own in self._tables(output)]
         registers = tape.run(0, [*columns, *theta])
@@ -138,11 +145,10 @@ class Law(Parametric, kind="law"):
             else:
                 level = inputs[self.columns[-1]].name
                 names[name] = kept(entry(own, f"{name}_by_level", level), name)
-        law = substituted(parse(self.link), {"y": substituted(parse(self.formula), names)})
-        return times(float(alpha @ self.anchors[:, output]), law)
+        return times(float(alpha @ self.anchors[:, output]), substituted(self._expression, names))
 
 
-class Tangent(Parametric, kind="tangent"):
+class Tangent(Parametric):
     """The derivatives for one `output`, with the law itself as their offset. It is never saved."""
 
     lower: Stored
@@ -198,6 +204,10 @@ class Tangent(Parametric, kind="tangent"):
         below, above = self.room()
         return -below <= ON_THE_BOUND * unit, above <= ON_THE_BOUND * unit
 
+    def least_largest_error(self, x: Floats, errors: Floats) -> float | None:
+        """From its weighted errors at these rows, what no parameters can beat, if that is known."""
+        return None
+
     def doubts(self, unit: float) -> list[Note]:
         return [
             Doubt(
@@ -213,9 +223,14 @@ class Tangent(Parametric, kind="tangent"):
 
 
 @lru_cache(maxsize=64)
+def _composed(formula: str, link: str, definitions: tuple[tuple[str, str], ...]) -> Expression:
+    named = {name: kept(parse(text), name) for name, text in definitions}
+    return substituted(parse(link), {"y": substituted(parse(formula), named)})
+
+
+@lru_cache(maxsize=64)
 def _tape(
-    formula: str, link: str, inputs: tuple[str, ...], parameters: tuple[str, ...], with_slopes: bool
+    law: Expression, inputs: tuple[str, ...], parameters: tuple[str, ...], with_slopes: bool
 ) -> Tape:
-    law = substituted(parse(link), {"y": parse(formula)})
     slopes = [derivative(law, name) for name in parameters] if with_slopes else []
     return Tape.of([law, *slopes], [[*inputs, *parameters]])

@@ -184,4 +184,6 @@ def _nested(forms: list[Form], table: Floats, cases: list[Expression]) -> Expres
     if form.case:
         converted, cases = converted.swapaxes(0, 1), [form.case, *cases]
     terms = [_nested(forms[1:], part, cases) for part in (converted if form.case else converted[0])]
-    return call(form.series, form.base, *terms) if form.base else combination(terms, form.functions)
+    if not form.base:
+        return combination(terms, form.functions)
+    return times(form.factor, call(form.series, form.base, *terms))

@@ -2,3 +2,4 @@
 kind: polynomial
 degree: 3  # or auto, or one for each input by name
 tolerance: null  # with degree=auto: the largest error to allow
+symmetry: auto  # or even, odd, odd+constant, none

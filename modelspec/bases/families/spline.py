@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
-from modelspec.bases.basis import Axis, Pulls, Training
+from modelspec.bases.basis import Axis, Choice, Pulls, Training
 from modelspec.bases.families.family import (
     Family,
     Size,
@@ -15,10 +15,14 @@ from modelspec.bases.families.family import (
     distinct_values,
     spread_over,
 )
+from modelspec.bases.families.pieces import knots_within
 from modelspec.bases.patterns import has_pattern, places_of_pattern
+from modelspec.bases.symmetry import PARITIES, Symmetry, only_number, symmetry_of
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats, Mask
 from modelspec.tables.frames import match_name
+from modelspec.terms.factor import Factor
+from modelspec.terms.mirrored import Mirrored
 from modelspec.terms.spline import Spline, differences, greville
 
 MODEST = 0.1  # of an input's range: about as far as new rows of the same kind fall outside it
@@ -30,7 +34,7 @@ MISSED = 25  # times the usual squared residual, where far values lie on the tre
 END = 0.25  # of the range, whose rows tell how a curve ends
 
 
-class Splines(Family, kind="spline"):
+class Splines(Family, Choice, kind="spline"):
     """Piecewise polynomials whose smoothness tunes itself."""
 
     size: Size | dict[str, Size] = "auto"
@@ -47,18 +51,54 @@ class Splines(Family, kind="spline"):
     straight: bool | list[str] = False
     """With several numeric inputs, curves level off past the data. These inputs', or with `true`
     all, go on straight, as a single curve and a date always do."""
+    tolerance: PositiveFloat | None = None
+    """For one input: take the fewest pieces whose largest error is within this."""
+    symmetry: Symmetry | Literal["auto"] = "auto"
+    """About zero. With a tolerance, `auto` takes any that the rows have exactly."""
 
     is_smoothed = True
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.tolerance and (self.period or not self.is_sized_by_data):
+            raise ValueError("a tolerance places the knots, so drop size, knots and period.")
+        return self
+
     @property
     def title(self) -> str:
-        return "periodic spline" if self.period else "spline"
+        kind = "periodic spline" if self.period else "spline"
+        return f"{self.symmetry} " * (self.symmetry in PARITIES) + kind
+
+    @property
+    def is_open(self) -> bool:
+        return self.tolerance is not None
+
+    def options(self, training: Training) -> list[Self]:
+        x, rows = only_number(training, "basis.family.tolerance").values, training.sample
+        symmetry = symmetry_of(training) if self.symmetry == "auto" else self.symmetry
+        y, w = rows.y, (rows.w / rows.repeats) ** (1 / training.loss.degree)
+        if symmetry in PARITIES:
+            half = x >= 0 if x.max() >= -x.min() else x <= 0
+            x, y, w = np.abs(x[half]), y[half], w[half]
+        chosen = self.but(tolerance=None, symmetry=symmetry)
+        found = knots_within(x, y, w, self.degree, self.tolerance or 0)
+        return [chosen.but(knots=knots.tolist()) for knots in found]
 
     @property
     def is_sized_by_data(self) -> bool:
         return self.knots is None and (self.size == "auto" or isinstance(self.size, dict))
 
-    def factor(self, axis: Axis, training: Training, max_size: int) -> Spline | None:
+    def factor(self, axis: Axis, training: Training, max_size: int) -> Factor | None:
+        if (parity := PARITIES.get(self.symmetry)) is None:
+            return self.spline(axis, training, max_size)
+        reach, name = max(-axis.low, axis.high), f"|{axis.name}|"
+        folded = replace(axis, values=np.abs(axis.values), low=0.0, high=reach)
+        half = self.spline(folded, training.but(intercept=False) if parity else training, max_size)
+        return half and Mirrored(
+            name=axis.name, column=axis.column, half=half.but(name=name), is_odd=bool(parity)
+        )
+
+    def spline(self, axis: Axis, training: Training, max_size: int) -> Spline | None:
         if axis.low == axis.high:
             return None
         limits, support = None, np.zeros(2)

@@ -21,6 +21,9 @@ from modelspec.formulas.parsing import parse, spell_out
 CHECKED_POINTS = 100_001
 INTEGRATION_POINTS = 16_384
 DENSER = 10  # times the fitted points, at the least
+STEEP = 1.2  # times the slope further in, at which an end counts as steep
+# The errors of a ratio of polynomials peak at distances from such an end that shrink by a factor.
+CROWDED, CROWDED_SHARE, MOST_CROWDED = (1e-16, 1e-3), 10, 2_000
 SHORTEST_SIDE = 20  # a coarser grid would leave the high degrees undetermined
 
 
@@ -127,6 +130,8 @@ class Function(Source, kind="function"):
         # The peaks of a minimax error crowd toward the ends, as Chebyshev's points do.
         x = self._stretched(np.sin(np.pi * (cube - 0.5)) / 2 + 0.5 if needs.worst_case else cube)
         checked = self._stretched(_grid(max(CHECKED_POINTS, dense), self.input_count))
+        if needs.worst_case and self.input_count == 1:
+            x, checked = self._crowded(x, self.size), self._crowded(checked, len(checked))
         weights = self._relative_weights(x, needs.loss_degree) if self.weights else None
         noise = f"noise of deviation {self.noise_sd:g}" if self.noise_sd else "no noise"
         return examples(x, True, weights).but(
@@ -147,6 +152,22 @@ class Function(Source, kind="function"):
         ranges = list(self.range.values()) if isinstance(self.range, dict) else [self.range]
         low, high = np.array(ranges).T
         return np.asarray(np.clip((1 - cube) * low + cube * high, low, high))
+
+    def _crowded(self, x: Floats, size: int) -> Floats:
+        """With some of its points moved toward any end that is steep, as that of sqrt(x) is."""
+        distances = np.geomspace(*CROWDED, min(size // CROWDED_SHARE, MOST_CROWDED))[:, None]
+        for end, side in ((0, 1), (1, -1)):
+            at, near, far = self.truth(
+                self._stretched(end + side * np.array([[0], [1e-9], [1e-5]]))
+            )
+            rounding = 1e-13 * abs(at)
+            if len(distances) and abs(near - at) > STEEP * 1e-4 * abs(far - at) + rounding:
+                spare = np.linspace(0, len(x) - 1, len(distances) + 2).astype(int)[1:-1]
+                x = np.vstack(
+                    [np.delete(x, spare, axis=0), self._stretched(end + side * distances)]
+                )
+                x = np.sort(x, axis=0)
+        return x
 
     def _relative_weights(self, x: Floats, degree: float) -> Floats:
         """w such that w ℓ(r) = ℓ(r / y)."""
