@@ -68,13 +68,14 @@ def translate(model: FittedModel, name: str, by_horner: bool) -> Program:
         filled.append(variable.but(name=x))
     scores = []
     for alpha in predictor.coefficients.T:
-        total, so_far = writer.names.new("y"), 0.0
+        total = writer.names.new("y")
+        so_far: Expression = 0.0
         for term, span in predictor.expansion.layout:
             writer.term = term.label
             graph = term.graph(given if term.sees_missing else filled, alpha[span])
             if graph is None:
                 raise ConfigError(f'Cannot export the term "{term.label}": it gives no graph.')
-            so_far = writer.accumulated(total, so_far, graph)  # type: ignore[assignment]
+            so_far = writer.accumulated(total, so_far, graph)
         scores.append(_variable(writer, total, so_far))
     outcome = predictor.response.outcome(list(scores), schema.target)
     writer.term = f"from {predictor.response.scale(schema.target)} to {outcome.name}"

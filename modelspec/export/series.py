@@ -3,7 +3,22 @@
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly
 
-from modelspec.formulas.graph import Call, Expression, call, times
+from modelspec.formulas.graph import Array, Call, Expression, call, times
+
+SERIES = ("series", "chebyshev")
+
+
+def with_constant(graph: Expression, constant: float) -> Expression | None:
+    """Their sum, if it takes no addition. That also keeps the two from cancelling as it runs."""
+    match graph:
+        case float():
+            return graph + constant
+        case Call(name="at", arguments=(Array(values=values, hint=hint), *indices)):
+            return call("at", Array(values + constant, hint), *indices)
+        case Call(name=name, arguments=(t, first, *others)) if name in SERIES:
+            both = with_constant(first, constant)
+            return None if both is None else call(name, t, both, *others)
+    return None
 
 
 def cheapest(series: Call, by_horner: bool) -> Expression:

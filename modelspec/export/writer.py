@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from modelspec.core.arrays import Floats
 from modelspec.export.names import Names
-from modelspec.export.series import cheapest
+from modelspec.export.series import SERIES, cheapest, with_constant
 from modelspec.export.steps import Labels, Loop, Step
 from modelspec.formulas.graph import (
     COUNTER,
@@ -16,8 +16,6 @@ from modelspec.formulas.graph import (
     plus,
     times,
 )
-
-SERIES = ("series", "chebyshev")
 
 
 @dataclass
@@ -54,11 +52,10 @@ class Writer:
             return self._summed(name, total, graph)
         if isinstance(graph, Call) and graph.name in SERIES:
             graph = cheapest(graph, self.by_horner)
-        match total, graph:
-            case float(), float():
-                return total + graph  # type: ignore[operator]
-            case float(), Call(name="series" | "chebyshev", arguments=(t, float() as first, *rest)):
-                total, graph = 0.0, call(graph.name, t, total + first, *rest)  # type: ignore[operator, union-attr]
+        if isinstance(total, float) and (both := with_constant(graph, total)) is not None:
+            if isinstance(both, float):
+                return both
+            total, graph = 0.0, both
         return total if graph == 0.0 else self.assign(name, plus(total, self.written(graph)))
 
     def assign(self, name: str, value: Expression | Floats | Labels | Loop) -> str:
@@ -96,10 +93,11 @@ class Writer:
         return total
 
     def _by_horner(self, t: Expression, terms: tuple[Expression, ...]) -> Expression:
-        name, total = self.names.new("p"), 0.0
+        name = self.names.new("p")
+        total: Expression = 0.0
         for term in reversed(terms):
             value = plus(times(total, t), self.written(term))
-            total = self.assign(name, value) if isinstance(value, Call) else value  # type: ignore[assignment]
+            total = self.assign(name, value) if isinstance(value, Call) else value
         return total
 
     def _by_clenshaw(self, t: Expression, terms: tuple[Expression, ...]) -> Expression:

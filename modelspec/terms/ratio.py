@@ -9,7 +9,7 @@ from numpy.polynomial import polynomial
 from modelspec.core.arrays import Floats, Stored
 from modelspec.terms.law import Tangent
 
-DEEPEST_DIP = 0.25  # of Q at the rows on either side: a deeper one is a spike that no row sees
+DEEPEST_DIP = 0.1  # of Q at the rows on either side: a deeper one is a spike that they cannot show
 
 
 class Ratio(Tangent):
@@ -46,6 +46,7 @@ class Ratio(Tangent):
         formula = (
             f"{x}*" * is_odd + _horner(top, t) + f"/{_horner(['1', *bottom], t)}" * bool(bottom)
         )
+        formula = formula[1:-1] if formula.startswith("(") and not bottom else formula
         has_constant = symmetry == "odd+constant"
         theta = np.concatenate([[constant] * has_constant, p, q[1:]])
         m, n = step * (len(p) - 1) + is_odd, step * len(bottom)
@@ -90,7 +91,7 @@ def is_pole_free(q: Floats, sites: Floats) -> bool:
         return False
     turns = np.roots(polynomial.polyder(q)[::-1]).real
     turns = turns[(sites[0] < turns) & (turns < sites[-1])]
-    beside = np.minimum(*(values[sites.searchsorted(turns) - side] for side in (0, 1)))
+    beside = np.maximum(*(values[sites.searchsorted(turns) - side] for side in (0, 1)))
     return bool((polynomial.polyval(turns, q) > DEEPEST_DIP * beside).all())
 
 

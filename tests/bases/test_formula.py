@@ -131,7 +131,9 @@ def test_gross_outliers_do_not_lead_the_search_astray(loss):
 
 def test_each_quantile_has_its_own_parameters():
     def fitted(tau):
-        return modelspec.fit({"x": X}, noisy(), basis=law(DECAY), loss={"kind": "quantile", "tau": tau})
+        return modelspec.fit(
+            {"x": X}, noisy(), basis=law(DECAY), loss={"kind": "quantile", "tau": tau}
+        )
 
     both, upper = fitted([0.2, 0.8]), fitted(0.8)
     assert values(both)[3:] == pytest.approx(values(upper), rel=1e-5)
@@ -164,7 +166,9 @@ def test_a_peak_on_a_spline_baseline():
     y = 3 * np.exp(-((x - 37) ** 2) / 2) + 4 * np.sin(x / 10) + 9
     y += 0.1 * np.random.default_rng(0).normal(size=300)
     terms = {"peak": law("A*exp(-(x-mu)^2/(2*sigma^2))"), "baseline": "additive"}
-    model = modelspec.fit({"x": x}, y, basis={"kind": "sum", "terms": terms}, sigma=np.full(300, 0.1))
+    model = modelspec.fit(
+        {"x": x}, y, basis={"kind": "sum", "terms": terms}, sigma=np.full(300, 0.1)
+    )
     for name, truth in {"A": 3, "mu": 37, "sigma": 1}.items():
         assert abs(model.coefficients[name] - truth) < 3 * model.standard_errors[name] < 0.3
     assert "y = intercept + A*exp(-(x-mu)^2/(2*sigma^2)) + baseline: x" in repr(model)

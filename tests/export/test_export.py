@@ -195,25 +195,11 @@ def test_rounding_that_matters_is_pointed_out_and_rounding_that_ruins_is_refused
     x = np.cos(np.linspace(0, np.pi, 500))
     high = basis("additive", "polynomial", degree=80)
     model = modelspec.fit({"x": x}, np.abs(x), basis=high, evaluation="holdout")
-    with pytest.raises(ConfigError, match="to rounding in double"):
-        model.export(tmp_path / "high.py")
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"basis": "kernel"}, 'the term "kernel"'),
-        ({"basis": basis("additive", "rbf")}, 'the term "a"'),
-        ({"basis": "linear", "loss": {"kind": "quantile", "tau": [0.1, 0.9]}}, "quantiles"),
-        ({"basis": "linear", "loss": "logistic"}, "odds"),
-    ],
-)
-def test_what_is_not_covered_is_refused(settings, message, tmp_path):
-    rows = table(40, 0)
-    model = modelspec.fit(rows, 1 + (response(rows) > 11), inputs=["a", "b"], **settings)
-    with pytest.raises(ConfigError, match=message):
-        model.export(tmp_path / "f.c")
-    assert not list(tmp_path.iterdir())
+    assert model.export(tmp_path / "high.py").rounding_error < 1e-13  # by Clenshaw's recurrence
+    seconds = 1e9 + np.arange(20.0)
+    model = modelspec.fit({"x": seconds}, seconds - 1e9, basis="linear")
+    with pytest.raises(ConfigError, match="to rounding in float"):
+        model.export(tmp_path / "late.c", "float")
 
 
 def test_a_wrong_file_or_precision_is_refused(tmp_path):

@@ -18,6 +18,7 @@ BASES = {
     "tensor": {"kind": "tensor", "family": {"kind": "spline", "size": 4}},
     "kernel": {"kind": "kernel", "function": "matern", "width": 1.0, "centers": 25},
     "network": {"kind": "network", "units": 3},
+    "rational": {"kind": "rational", "inputs": ["b"], "degree": [1, 0]},
     "formula": {"kind": "formula", "expression": "c0+c1*sin(a)+c2*b^k", "start": {"k": 1}},
     "sum": {
         "kind": "sum",
@@ -59,8 +60,10 @@ def assert_agree(X, y, **spec):
 def assert_case_agrees(basis, loss, penalty, seed, strength):
     if loss in ("logistic", "hinge") and penalty == "none":
         basis = "linear"  # a flexible basis nearly separates the classes, and then has no optimum
-    if loss in ("logistic", "hinge") and basis in ("formula", "rational"):
-        basis = "linear"  # they fit numbers alone
+    if loss in ("logistic", "hinge") and basis == "formula":
+        basis = "linear"  # it fits numbers alone
+    if basis == "rational" and not Specification.checked({"loss": loss}).loss.is_residual:
+        basis = "linear"
     X, y, w = examples(seed, loss)
     penalty = {"kind": penalty} | ({} if penalty == "none" else {"strength": strength})
     assert_agree(X, y, weights=w, basis=BASES[basis], loss=loss, penalty=penalty)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from pydantic import Field, PositiveFloat, model_validator
 
 from modelspec.bases.basis import Axis, Basis, Choice, Learned, Training
@@ -16,12 +17,16 @@ from modelspec.objective.losses import Loss
 from modelspec.terms.ratio import Ratio, is_pole_free
 
 HIGHEST = 20  # a function with a singular end has reached rounding by this degree
-MOST_ON_NOISY_DATA = 8  # the two degrees together
+MOST_ON_NOISY_DATA = 6  # the two degrees together
 UNEVEN = 2  # the most by which the two degrees of a candidate differ, unless it is a polynomial
 START_ROWS = 1_000
 NEARLY_AS_GOOD = 4.0  # times the least rounding: within that, powers of x itself are taken
+UNNOTICED = 1e5  # roundings of a float, which come to less than a hundredth of an error of 1
+STEEPEST = 100.0  # a Q that rises more from zero to the range has a root too near zero
 FLOAT_DIGITS = 24  # powers of ten that a coefficient may span, well within a float's range
 
+Powered = tuple[Floats, Floats, float, float]
+"""P and Q in powers of (u − origin) / scale, and those two."""
 Degree = Annotated[int, Field(ge=0, le=HIGHEST)]
 
 
@@ -136,18 +141,16 @@ def _curve(
     return Curve(x[rows] ** power, g[rows], y[rows], w[rows], sites[0], sites[-1]), sites
 
 
-def _start(
-    curve: Curve, sites: Floats, m: int, n: int, loss: Loss
-) -> tuple[Floats, Floats, float, float]:
-    """The best ratio with no pole, in powers of (u − origin) / scale; and those two."""
-    best: tuple[Floats, Floats, float, float] | None = None
+def _start(curve: Curve, sites: Floats, m: int, n: int, loss: Loss) -> Powered:
+    """The best ratio with no pole."""
+    best: Powered | None = None
     least = np.inf
     # Where the full degrees lead to poles, lower ones are a start. A polynomial has none.
     for lower in range(n + 1):
         for error, top, bottom in _ranked(curve, max(m - lower * (lower < n), 0), n - lower, loss):
             if not error < least:
                 break
-            p, q, origin, scale = _in_best_powers(curve, top, bottom)
+            p, q, origin, scale = _in_best_powers(curve, top, bottom, error)
             if is_pole_free(q, (sites - origin) / scale):
                 least = error
                 best = np.pad(p, (0, m + 1 - len(p))), np.pad(q, (0, n + 1 - len(q))), origin, scale
@@ -162,22 +165,24 @@ def _ranked(curve: Curve, m: int, n: int, loss: Loss) -> list[tuple[float, Float
         for p, q in curve.ratios(m, n, loss.is_worst_case):
             if abs(np.sign(values := below @ q).sum()) == len(values):
                 r = curve.w * (curve.y - above @ p / values)
-                yield float(np.linalg.norm(r, np.inf if loss.is_worst_case else 2)), p, q
+                yield float(np.abs(r).max() if loss.is_worst_case else np.mean(r**2) ** 0.5), p, q
 
     return sorted(errors(), key=lambda found: found[0])
 
 
-def _in_best_powers(curve: Curve, p: Floats, q: Floats) -> tuple[Floats, Floats, float, float]:
-    """About zero, the middle or an end, whichever rounds least. Q is 1 there."""
+def _in_best_powers(curve: Curve, p: Floats, q: Floats, error: float) -> Powered:
+    """About zero, unless the middle or an end rounds far less and that matters. Q is 1 there."""
     low, high, forms = float(curve.low), float(curve.high), []
-    for origin in dict.fromkeys([*[0.0] * (low <= 0 <= high), (low + high) / 2, low, high]):
+    for origin in dict.fromkeys([0.0, (low + high) / 2, low, high]):
         reach = max(high - origin, origin - low)
         is_extreme = max(len(p), len(q)) * abs(np.log10(reach)) > FLOAT_DIGITS
         scale = float(2 ** np.round(np.log2(reach))) if is_extreme else 1.0
         top, bottom = (curve.in_powers(own, origin, scale) for own in (p, q))
         top, bottom = (top / bottom[0]).astype(float), (bottom / bottom[0]).astype(float)
-        rounding = curve.rounding(top, bottom, (curve.u - origin) / scale)
-        forms.append(
-            (rounding / (NEARLY_AS_GOOD if origin == 0 else 1), top, bottom, origin, scale)
-        )
-    return min(forms, key=lambda form: form[0])[1:]
+        t = (curve.u - origin) / scale
+        if low <= origin <= high or 0 < polyval(t, bottom).min() < STEEPEST:
+            rounding = max(curve.rounding(top, bottom, t), UNNOTICED * error)
+            forms.append(
+                (rounding / (1 if origin else NEARLY_AS_GOOD), (top, bottom, origin, scale))
+            )
+    return min(forms, key=lambda form: form[0])[1]
