@@ -97,13 +97,14 @@ def forecasts():
             widths.append(bounds[1] - bounds[0])
         print(
             f"CO₂, {len(inside)} origins, order={order}: at {months} months 90% holds "
-            f"{np.mean(inside, axis=0).round(2)}, and is {np.mean(widths, axis=0).round(1)} ppm wide",
+            f"{np.mean(inside, axis=0).round(2)}, and is "
+            f"{np.mean(widths, axis=0).round(1)} ppm wide",
             flush=True,
         )
 
 
-def real_tables():
-    for name, X, y in tables():
+def real_tables(names=None):
+    for name, X, y in tables(names):
         inside, predicted, lowest = [], [], np.inf
         for train, test in splits(len(y)):
             model = modelspec.fit(X.iloc[train], y.iloc[train])
@@ -115,8 +116,9 @@ def real_tables():
         observed = sum(y.iloc[test].sum() for _, test in splits(len(y)))
         print(
             f"{name:20}{len(inside):5} rows: 90% holds {np.mean(inside):.1%}, and "
-            f"{min(map(np.mean, fifths)):.1%} in the worst fifth; total {sum(predicted) / observed:.3f}, "
-            f"lowest end {lowest:.3g}; {model.config['loss']}",
+            f"{min(map(np.mean, fifths)):.1%} in the worst fifth; "
+            f"total {sum(predicted) / observed:.4f}, lowest end {lowest:.3g}; "
+            f"{model.config['loss']}",
             flush=True,
         )
 

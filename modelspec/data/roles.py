@@ -123,6 +123,7 @@ def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
     excluded = [find(text, setting("exclude")) for text in choices.exclude or ()]
     if choices.inputs is None:
         taken = set(columns_of([target, groups, *measures.values(), *excluded]))
+        taken -= {match_name(name, head.columns) for name in needs.categories} - {target.name}
         free = [name for name in head.columns if name not in taken]
         inputs = [Variable(name=name) for name in free if not is_index(head, name)]
         if len(inputs) < len(free):
@@ -136,6 +137,11 @@ def _cast(head: Frame, choices: Choices, needs: Needs) -> Roles:
         raise ConfigError(f'{setting("inputs")}: "{name}" is named twice, or is the target too.')
     if "sigma" in measures and (clash := {"weights", "exposure"} & set(measures)):
         raise ConfigError(f"{origin.setting('sigma')}: it sets the weights, so drop {clash.pop()}.")
+    if "sigma" in measures and needs.has_variance:
+        raise ConfigError(
+            f"{setting('sigma')}: a loss with a link has a variance of its own. Use loss=l2, or "
+            f"{setting('weights')}."
+        )
     if "exposure" in measures and target.formula:
         raise ConfigError(
             f"{origin.setting('exposure')}: the target must be a total, not a formula."

@@ -14,10 +14,9 @@ _PLURALS["table search"] = "table searches"
 
 
 def purposes(model: FittedModel, program: Program, signatures: list[str]) -> list[str]:
-    outcome, target = program.outcome, model.schema.target.decoded_name
+    outcome, target = program.outcome, model.schema.subject.decoded_name
     if len(program.results) == 1:
-        rate = f" per unit of {exposure.name}" if (exposure := model.schema.exposure) else ""
-        return [f"{signatures[0]} returns {target}{rate}."]
+        return [f"{signatures[0]} returns {target}."]
     parts = ", ".join(map(str, outcome.classes or model.predictor.response.outputs))
     lines = [f"{signatures[0]} gives the {outcome.name} for {target}, in the order {parts}."]
     return lines + [f"{signature} returns the class." for signature in signatures[1:]]

@@ -78,7 +78,7 @@ def translate(model: FittedModel, name: str, by_horner: bool) -> Program:
             so_far = writer.accumulated(total, so_far, graph)
         scores.append(_variable(writer, total, so_far))
     outcome = predictor.response.outcome(list(scores), schema.target)
-    writer.term = f"from {predictor.response.scale(schema.target)} to {outcome.name}"
+    writer.term = f"from {predictor.response.scale(schema.subject)} to {outcome.name}"
     results = [_variable(writer, "", writer.written(graph)) for graph in outcome.graphs]
     return Program(
         name,

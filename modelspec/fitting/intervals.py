@@ -3,7 +3,7 @@
 Each residual is standardised by the variance that its own fit predicted for it. A small additive
 model of their size follows the local noise. What is left is nearly alike everywhere, and its order
 statistics give the interval, as in conformal prediction. With enough rows they are taken in bands
-of the prediction, since the noise's shape may vary too.
+of the prediction, as far as the noise's shape clearly varies too.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,11 @@ import numpy as np
 from modelspec.bases.families import Splines
 from modelspec.bases.products import Additive
 from modelspec.core import statistics
-from modelspec.core.arrays import Floats
+from modelspec.core.arrays import Floats, Integers
 from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Parallel, Rows
 from modelspec.data.schema import UNSEEN, Schema, Variable
+from modelspec.fitting.covariance import EVIDENCE
 from modelspec.fitting.learning import learn
 from modelspec.fitting.specification import Specification
 from modelspec.model.fitted import FittedModel
@@ -26,6 +27,7 @@ from modelspec.model.noise import Drift, Noise
 from modelspec.model.predictor import Predictor
 from modelspec.model.uncertainty import Uncertainty
 from modelspec.objective.losses import L2
+from modelspec.tuning.criteria import FEWEST_PERIODS
 from modelspec.tuning.validation import leave_one_out_residuals
 
 TEXTBOOK_ROWS = 100  # up to here the 5% tails hold five rows each, and say less than Student's t
@@ -135,26 +137,48 @@ def _calibrated(
     # One fold's exact fit must not make its rounding errors look huge.
     deviations = np.sqrt(variances + 1e-6 * np.median(variances) + 1e-300)
     ratios = residuals / deviations
-    if len(rows) >= ROWS_FOR_LOCAL_NOISE and ratios.any():
+    # A row that several forecasts reach tells of its noise once, by the latest of them.
+    once = np.sort(len(rows) - 1 - np.unique(rows.index[::-1], return_index=True)[1])
+    if len(once) >= ROWS_FOR_LOCAL_NOISE and ratios[once].any():
         low, high = noise.low.copy(), noise.high.copy()
         low[-1], high[-1] = np.log([deviations.min(), deviations.max()])
         noise = noise.but(low=low, high=high)
-        size, left_out = _local_size(
-            schema, rows.but(x=noise.features(rows.x, centre, deviations)), np.abs(ratios), seed
-        )
-        noise, ratios = noise.but(size=size), ratios / left_out
+        seen = rows.but(x=noise.features(rows.x, centre, deviations))
+        size, left_out = _local_size(schema, seen[once], np.abs(ratios[once]), seed)
+        sizes = np.exp(size.point(seen.x))
+        sizes[once] = left_out
+        noise, ratios = noise.but(size=size), ratios / sizes
     count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND)) if noise.drift is None else 1
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)
     # A new row of unknown weight may be like any row, or like any unit of weight.
     weightings = [rows.repeats, *[rows.w / rows.sizes] * (not is_stated)]
     believed = 0.0 if noise.drift else len(rows) / (len(rows) + SKEW_ROWS)
-    table = [
+    pooled, *own = (
         _order_statistics(ratios[part], [w[part] for w in weightings], kept, believed)
-        for part in parts
-    ]
-    return noise.but(
-        bands=np.array([np.median(centre[part]) for part in parts]), ratios=np.array(table)
+        for part in [np.arange(len(rows)), *parts]
+    )
+    table = np.sort(pooled + _distinctness(ratios, parts, pooled) * (np.array(own) - pooled))
+    table = table * _allowance(kept) if noise.drift else table
+    return noise.but(bands=np.array([np.median(centre[part]) for part in parts]), ratios=table)
+
+
+def _allowance(count: int) -> Floats:
+    """Student's quantiles over the Gaussian's: forecasts err together, and so count as a few."""
+    from scipy.special import ndtri, stdtrit
+
+    shares = np.abs(np.arange(1, count + 1) / (count + 1) - 0.5).clip(min=1e-3) + 0.5
+    return np.asarray(stdtrit(FEWEST_PERIODS, shares) / ndtri(shares))
+
+
+def _distinctness(ratios: Floats, parts: list[Integers], marks: Floats) -> Floats:
+    """At each mark, the share of the bands' differences that is beyond chance, by χ²."""
+    sizes = np.array([len(part) for part in parts])
+    below = np.array([np.sort(ratios[part]).searchsorted(marks) / len(part) for part in parts])
+    shares = np.average(below, axis=0, weights=sizes)
+    chance = (len(parts) - 1) * shares * (1 - shares)
+    return np.asarray(
+        np.maximum(1 - EVIDENCE * chance / (sizes @ (below - shares) ** 2 + 1e-300), 0)
     )
 
 

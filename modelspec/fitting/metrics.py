@@ -58,9 +58,10 @@ class Tally:
     @property
     def standard_error(self) -> float:
         """Of the mean error."""
-        means, count = self.means, self.sums["one"] / self.means["weight"]
-        variance = max(means["error²"] - means["error"] * means["error"], 0)
-        return float(np.sqrt(variance / (count - 1))) if count > 1 else np.nan
+        sums, mean = self.sums, self.means["error"]
+        squares = sums["weight error²"] - mean * (2 * sums["weight error"] - mean * sums["weight"])
+        spare = sums["one"] * sums["one"] - sums["weight"]
+        return float(np.sqrt(max(squares, 0) / spare)) if spare > 1e-9 * sums["weight"] else np.nan
 
     def metrics(self, prefix: str) -> Metrics:
         baseline = (self.baseline or self).means["error"]
@@ -102,10 +103,12 @@ def _tally(predictor: Predictor, loss: Loss, schema: Schema, rows: Rows) -> Tall
 
     def tally_of(scores: Floats, baseline: Tally | None) -> Tally:
         own = row_measures(response, loss, schema, rows, scores)
-        own |= {"one": ones, "error²": own["error"] ** 2}
+        w, each = own["weight"], own["weight"] / rows.repeats
+        own |= {"one": ones, "weight": each, "weight error": each * own["error"]}
+        own["weight error²"] = each * own["error"] ** 2
         own["weighted severity"] = standardising * own["severity"] / rows.sizes
         worst = _worst(np.array([own["severity"], rows.index, own["observed"], own["predicted"]]).T)
-        sums = {name: float(own["weight"] @ values) for name, values in own.items()}
+        sums = {name: float(w @ values) for name, values in own.items()}
         if loss.deviance_factor:
             sums["deviance"] = loss.deviance_factor * sums["loss"]
         if schema.sigma:

@@ -77,8 +77,8 @@ class Scored:
 class Assessment(Record):
     """How the fit did on held-out rows. `meaning` says what `generalization_error` is.
 
-    The `worst` rows, and a sample of `observed` and `predicted` targets with their `scores` and
-    inputs `x`, are the user's data, as are the `splits`. So they are never saved with the model.
+    The `worst` rows, the `splits`, and a sample of `observed` and `predicted` targets with their
+    `scores`, inputs `x` and weights `w`, are the user's data. So they are never saved.
     """
 
     title: str | None
@@ -90,6 +90,7 @@ class Assessment(Record):
     predicted: Stored = Field(default=np.zeros(0), exclude=True)
     scores: Stored = Field(default=np.zeros(0), exclude=True)
     x: Stored = Field(default=np.zeros(0), exclude=True)
+    w: Stored = Field(default=np.zeros(0), exclude=True)
     splits: list[InstanceOf[Scored]] = Field(default_factory=list, exclude=True)
 
 
@@ -160,10 +161,18 @@ class FittedModel:
             relative if stated is None else np.where(stated > 0, stated, relative)
         ) / exposure
         deviations = noise.deviations(x, forecast, relative)
-        if len(noise.ratios):
-            return *noise.around(x, centre, deviations, level), centre
-        margin = self.uncertainty.posterior.critical(level) * deviations
-        return centre - margin, centre + margin, centre
+        critical = self.uncertainty.posterior.critical(level)
+        if not len(noise.ratios):
+            return centre - critical * deviations, centre + critical * deviations, centre
+        low, high = noise.around(x, centre, deviations, level)
+        # Residuals tell of the noise, so they cannot shrink a curve's variance that outweighs it.
+        excess = np.maximum(forecast.curve - forecast.noise * relative, 0) * self.has_errors
+        least = critical * np.sqrt(excess)
+        return (
+            np.where(excess > 0, np.fmin(low, centre - least), low),
+            np.where(excess > 0, np.fmax(high, centre + least), high),
+            centre,
+        )
 
 
 def check_level(level: float) -> None:

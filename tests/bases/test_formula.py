@@ -12,6 +12,7 @@ from modelspec.formulas.parsing import parse
 from modelspec.objective.losses import Loss
 
 DECAY = "a*exp(-x/tau)+c"
+DOSES = np.append(0, np.geomspace(1e-10, 1e-4, 20))
 X = np.linspace(0, 10, 60)
 
 
@@ -63,7 +64,7 @@ def test_puromycin(reference):
 @pytest.mark.parametrize(
     ("expression", "x", "truth"),
     [
-        ("low+(high-low)/(1+(ec/x)^h)", np.append(0, np.geomspace(1e-10, 1e-4, 20)), (5, 90, 3e-7, 0.7)),
+        ("low+(high-low)/(1+(ec/x)^h)", DOSES, (5, 90, 3e-7, 0.7)),
         ("d/(1+exp(b*(log(x)-log(e))))", np.geomspace(1, 1e5, 30), (9, 2, 400)),
         ("A*exp(-x/t)*sin(2*pi*f*x+p)", np.linspace(0, 1e-3, 300), (3, 4e-4, 41e3, 2)),
         ("A*sin(2*pi*x/P)+m*x", 2000 + np.arange(120) / 12, (3, 0.37, 0.01)),

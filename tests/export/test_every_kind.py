@@ -104,7 +104,7 @@ def model_of(name):
         y = labels[np.digitize(y, [1.5, 2.5])] if "three" in name else labels[2 * (y > 2)]
     with pytest.MonkeyPatch.context() as patch:
         if "blend" in name:  # every candidate gets a share, whether it earns one or not
-            patch.setattr(Race, "_shares", lambda _, r, t, s: (np.ones(len(t)) / len(t), s[0]))
+            patch.setattr(Race, "_shares", lambda _, r, t, s: np.ones(len(t)) / len(t))
         if "cells" in name:
             for limit, value in {"FEW_CENTRES": 9, "EXACT_ROWS": 9, "SMALLEST_CELL": 25}.items():
                 patch.setattr(kernels, limit, value)

@@ -120,7 +120,7 @@ class Loss(Component, group="loss"):
         parameters of the noise that takes. None if the loss is no likelihood."""
         return None
 
-    def working_model(self, z: Floats, y: Floats, w: Floats) -> WorkingModel | None:
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel | None:
         """None if it has none, or too few rows are off the fit to tell."""
         return None
 
