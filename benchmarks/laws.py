@@ -1,4 +1,4 @@
-"""NIST's nonlinear problems: with no starting values, and from the official ones beside lmfit."""
+"""NIST's nonlinear problems, with no starting values and beside lmfit; and minimax ratios."""
 
 import json
 import time
@@ -10,6 +10,9 @@ import pandas as pd
 
 import modelspec
 from benchmarks.measure import reference_folder, summarise, timed
+from modelspec.api.fit import fit_dataset
+from modelspec.data.sources.function import Function
+from modelspec.fitting.specification import Specification
 
 SEEDS = 5
 CERTIFIED_DIGITS, ENOUGH_DIGITS = 11, 6
@@ -20,6 +23,13 @@ EXCHANGEABLE = {
     "MGH17": [("b2", "b4"), ("b3", "b5")],
     "ENSO": [("b4", "b5", "b6"), ("b7", "b8", "b9")],
 }
+# The largest errors that baryrat 2.1 finds, for a numerator and a denominator of one degree.
+MINIMAX = [
+    ("exp(x)", [-1, 1], 2, 8.68999e-5),
+    ("exp(x)", [-1, 1], 3, 1.55067e-7),
+    ("sqrt(x)", [0, 1], 4, 7.3656e-4),
+    ("sqrt(x)", [0, 1], 8, 2.0852e-5),
+]
 
 
 def problems(folder):
@@ -50,9 +60,9 @@ def unstarted():
     seconds, correct, of_errors = [], [], []
     for name, problem, table in problems(folder):
         for seed in range(SEEDS):
-            started = time.perf_counter()
+            began = time.perf_counter()
             model = fitted(problem, table, seed)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.perf_counter() - began)
             correct.append(digits(name, model.coefficients, problem["certified"]))
         own = digits(name, model.standard_errors, problem["standard_errors"])
         of_errors += [own] * (name != "Lanczos1")  # whose residuals are rounding
@@ -78,6 +88,20 @@ def started():
                   f"lmfit {1e3 * peer.seconds:7.1f} ms {peer.value:5.1f} digits")  # fmt: skip
     print(f"=> modelspec: {_solved(ours)}\n=> lmfit: {_solved(theirs)}")
     summarise("lmfit's time over ours", ratios)
+
+
+def ratios():
+    for expression, ends, degree, least in MINIMAX:
+        spec = Specification.checked(
+            {"basis": {"kind": "rational", "degree": [degree] * 2}, "loss": "linf"}
+        )
+        source, x = Function(expression=expression, range=ends), np.linspace(*ends, 1_000_001)
+        began = time.perf_counter()
+        model = fit_dataset(spec, source.load(spec.needs))
+        seconds = time.perf_counter() - began
+        error = np.abs(model.predict(x) - source.truth(x[:, None])).max()
+        print(f"{expression} of degree {degree}: {error:.6g}, {error / least:.4f} of baryrat's, "
+              f"in {seconds:.2f} s")  # fmt: skip
 
 
 def _lmfit(problem, table, start):
@@ -106,3 +130,4 @@ def _solved(correct):
 def run():
     unstarted()
     started()
+    ratios()

@@ -39,7 +39,7 @@ class Program:
     names: Names
 
     def run(self, given: Mapping[str, Any], number: type[np.floating[Any]]) -> Floats:
-        """rows × results, with each operation rounded to `number`. What is given is not computed."""
+        """rows × results, with each operation rounded to `number`. A given variable is kept."""
         known = {k: v if v.dtype == object else v.astype(number) for k, v in given.items()}
         run((step for step in self.steps if step.name not in given), known, number)
         rows = len(next(iter(given.values())))

@@ -23,7 +23,7 @@ _COSTS |= {"piece": "table search", "level": "table search", "at": "", "index": 
 
 @dataclass(frozen=True)
 class Loop:
-    """The `steps` for each `counter` from `start` up to but not including `stop`, at most `most`."""
+    """The `steps` for each `counter` from `start` to just before `stop`: `most` turns at most."""
 
     counter: str
     start: Expression

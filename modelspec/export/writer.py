@@ -1,4 +1,4 @@
-"""Turning graphs into steps. What has a hint is computed once, and outside any loop if it can be."""
+"""Turning graphs into steps. What has a hint is computed once, outside any loop if it can be."""
 
 from dataclasses import dataclass, field
 

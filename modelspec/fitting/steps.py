@@ -122,7 +122,7 @@ class _Point:
         return problem.but(diagonal=problem.diagonal + damping * self.is_step, guess=None)
 
     def with_other_terms(self, solver: Solver) -> "_Point":
-        alpha = np.zeros(self.design.size)
+        alpha: Floats = np.zeros(self.design.size)
         if not self.is_step.all():
             rigid = self.damped(RIGID * self.design.moments.gram.diagonal().max())
             alpha = solver.attempt(rigid).alpha * ~self.is_step

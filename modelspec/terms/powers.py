@@ -96,7 +96,7 @@ class Powers(Factor, kind="powers"):
         return self.but(name=name, operand=name, read_about=about), {self.name: about}
 
     def in_powers_of(self, centre: float, radius: float) -> Floats:
-        """(degree + 1) × degree: each function's coefficients in powers of (x − centre) / radius."""
+        """(degree + 1) × degree: each function in powers of (x − centre) / radius."""
         count = self.degree + 1
         one = np.eye(count, dtype=np.longdouble)
         times_x = centre * one + radius * np.eye(count, k=-1, dtype=np.longdouble)

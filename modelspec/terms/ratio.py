@@ -13,7 +13,7 @@ DEEPEST_DIP = 0.1  # of Q at the rows on either side: a deeper one is a spike th
 
 
 class Ratio(Tangent):
-    """c + g P(t) / Q(t), whose last parameters are Q's. `sites` are the rows' values of t, in order.
+    """c + g P(t) / Q(t), whose last parameters are Q's. `sites` are the rows' t, in order.
 
     The errors of the best ratio of its degrees alternate in sign at `peaks` rows.
     """
@@ -74,19 +74,19 @@ class Ratio(Tangent):
         return super().offset(x) if is_pole_free(q, self.sites) else np.full(len(x), np.nan)
 
     def least_largest_error(self, x: Floats, errors: Floats) -> float:
-        """By de la Vallée Poussin: where errors alternate at enough rows, no ratio beats them all."""
+        """By de la Vallée Poussin: no ratio beats the least of enough errors that alternate."""
         ordered, sizes = errors[np.argsort(x[:, self.columns[0]])], np.sort(np.abs(errors))
 
         def is_too_high(level: float) -> bool:
             signs = np.sign(ordered[np.abs(ordered) >= level])
-            return 1 + np.count_nonzero(signs[1:] * signs[:-1] < 0) < self.peaks
+            return 1 + int(np.sum(signs[1:] * signs[:-1] < 0)) < self.peaks
 
         place = bisect_left(sizes[sizes > 0], True, key=is_too_high)
         return float(sizes[sizes > 0][place - 1]) if place else 0.0
 
 
 def is_pole_free(q: Floats, sites: Floats) -> bool:
-    """Whether Q stays clear of zero from the first site to the last: at them, and where it turns."""
+    """Whether Q stays clear of zero at the sites, and wherever it turns between them."""
     if not np.isfinite(q).all() or not ((values := polynomial.polyval(sites, q)) > 0).all():
         return False
     turns = np.roots(polynomial.polyder(q)[::-1]).real

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import modelspec
+from benchmarks.laws import MINIMAX
 from modelspec import ConfigError
 from modelspec.api.fit import fit_dataset
 from modelspec.data.sources.function import Function
@@ -40,13 +41,7 @@ def within(kind, tolerance):
 
 @pytest.mark.parametrize(
     ("expression", "ends", "degree", "least"),
-    [
-        ("exp(x)", [-1, 1], 2, 8.68999e-5),
-        ("exp(x)", [-1, 1], 3, 1.55067e-7),
-        ("sqrt(x)", [0, 1], 4, 7.3656e-4),
-        ("sqrt(x)", [0, 1], 8, 2.0852e-5),
-        ("sqrt(5-x)", [4, 5], 8, 2.0852e-5),
-    ],
+    [*MINIMAX, ("sqrt(5-x)", [4, 5], 8, 2.0852e-5)],
 )
 def test_the_minimax_ratio_has_the_error_that_baryrat_finds(expression, ends, degree, least):
     model = approximated(expression, ends, rational(degree=[degree] * 2), loss="linf")
@@ -114,7 +109,7 @@ def test_a_relative_tolerance_holds_where_the_function_is_small(exported):
 
 @pytest.mark.parametrize("kind", ["rational", "polynomial", "spline"])
 @pytest.mark.parametrize(("expression", "sign"), [("tanh(x)", -1), ("cos(x)", 1)])
-def test_symmetry_is_exact_and_saves_coefficients(expression, sign, kind, tmp_path):
+def test_symmetry_is_exact_and_saves_coefficients(expression, sign, kind):
     model, x = approximated(expression, [-2, 2], within(kind, 1e-4)), np.linspace(0, 2, 9)
     assert np.array_equal(model.predict(-x), sign * model.predict(x))
     basis = within(kind, 1e-4)

@@ -42,8 +42,8 @@ def _separate_pieces(
     while first < len(x) - 1:
         if len(breaks) > MOST_PIECES:
             raise ConfigError(
-                f"basis.family.tolerance: got {tolerance:g}, which takes over {MOST_PIECES} pieces. "
-                "Raise it or the degree, or narrow the range."
+                f"basis.family.tolerance: got {tolerance:g}, which takes over {MOST_PIECES} "
+                "pieces. Raise it or the degree, or narrow the range."
             )
         last = bisect_left(range(len(x)), True, first + 2, key=lambda row: excess(row) > 1) - 1
         # The last piece is cut short, and an error grows as the length to the power degree + 1.

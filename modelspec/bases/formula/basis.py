@@ -139,7 +139,7 @@ class Formula(Basis, kind="formula"):
     ) -> tuple[list[dict[str, float]], list[Note]]:
         """Each level's parameters, and what to say of the search."""
         points, others = _points(training, axes)
-        is_whole = ~np.isnan([axis.given for axis in axes]).any(axis=0)
+        is_whole = ~np.isnan(sum((axis.given for axis in axes), np.zeros(1)))
         if not is_whole.any():
             raise ConfigError("basis.expression: no row has all the columns that it names.")
         points = points if is_whole.all() else points[is_whole]
@@ -178,7 +178,7 @@ class Formula(Basis, kind="formula"):
         return [Note(text) if least.agreed > 1 else Doubt(f"{text} Try another seed, or a start.")]
 
     def _wording(self, columns: Sequence[str]) -> Wording:
-        settings = {"start": self.start, "bounds": self.bounds, "shared": self.shared}
+        settings = {"start": [*self.start], "bounds": [*self.bounds], "shared": self.shared}
         declared = tuple(name for names in settings.values() for name in names)
         try:
             wording = wording_of(self.expression, tuple(columns), declared)

@@ -1,7 +1,7 @@
 """A law's sum of squares with its linear parameters projected out, at many points at once.
 
-With f = f₀(θ) + A(θ) c, the best c at each θ is that of linear least squares. Only θ is then left to
-search for, and its valleys are far wider. This is Golub and Pereyra's variable projection.
+With f = f₀(θ) + A(θ) c, the best c at each θ is that of linear least squares. Only θ is then left
+to search for, and its valleys are far wider. This is Golub and Pereyra's variable projection.
 """
 
 from collections.abc import Mapping

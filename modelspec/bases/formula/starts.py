@@ -5,7 +5,7 @@ argument of a function is made to be of order 1. So a peak's place lies among th
 width is a distance between two of them, whatever their units and their origin.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +16,7 @@ from modelspec.formulas.graph import Call, Expression, evaluate, names_in
 
 SUMS = ("+", "-", "min", "max")
 # Functions with no scale of their own, and what leads from their value back to their argument.
-SCALE_FREE = {
+SCALE_FREE: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
     "sign": np.positive,
     "sqrt": np.square,

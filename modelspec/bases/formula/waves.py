@@ -1,6 +1,7 @@
 """Sines and cosines in a law. Each turn that they make over the data is a valley of its own."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def half_turns(columns: Mapping[str, Floats]) -> float:
     return max((min(g.sum() / np.median(g), SPARSEST * len(g)) for g in gaps), default=1.0)
 
 
-def ranges(node: Expression, columns: Mapping[str, Floats], values: Mapping[str, Floats]) -> Floats:
+def ranges(node: Expression, columns: Mapping[str, Floats], values: Mapping[str, Any]) -> Floats:
     """How much a formula varies over the rows, for each set of parameters."""
     ends = [end(own) for own in columns.values() for end in (np.argmin, np.argmax)]
     spread = np.linspace(0, len(next(iter(columns.values()))) - 1, PROBED_ROWS).astype(int)
