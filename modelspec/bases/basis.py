@@ -183,7 +183,7 @@ class Declaration(Component, group="basis"):
     @property
     def is_smoothed(self) -> bool:
         """Whether its smoothness tunes itself, where a line or a polynomial is as declared."""
-        return self.reads_targets
+        return self.reads_targets and not self.is_law
 
     @property
     def categories(self) -> list[str]:

@@ -67,7 +67,7 @@ class C(Language):
             indented([*unused, *self.body(program.steps, set())]),
             indented(ending if len(ending) > 1 else [f"return {program.results[0]};"]),
             ["}"],
-            self._choice() if program.outcome.classes else [],
+            self._choice() if program.readout.classes else [],
         )
 
     @property
@@ -80,8 +80,8 @@ class C(Language):
         if (count := len(program.results)) == 1:
             return [f"{number} {program.name}({arguments})"]
         return [
-            f"void {self.outcome_function}({arguments}, {number} {self._out}[{count}])",
-            *[f"const char *{program.name}({arguments})"] * bool(program.outcome.classes),
+            f"void {self.readout_function}({arguments}, {number} {self._out}[{count}])",
+            *[f"const char *{program.name}({arguments})"] * bool(program.readout.classes),
         ]
 
     def comment(self, text: str) -> str:
@@ -129,18 +129,18 @@ class C(Language):
 
     @cached_property
     def _out(self) -> str:
-        return self.program.names.new(self.program.outcome.name)
+        return self.program.names.new(self.program.readout.name)
 
     def _choice(self) -> list[str]:
-        program, outcome, out = self.program, self.program.outcome, self._out
+        program, readout, out = self.program, self.program.readout, self._out
         classes, factors, best, k = map(program.names.new, ("classes", "factors", "best", "k"))
-        tables = [Step(classes, list(map(str, outcome.classes))), Step(factors, outcome.factors)]
+        tables = [Step(classes, list(map(str, readout.classes))), Step(factors, readout.factors)]
         count, arguments = len(program.results), [a.name for a in program.arguments]
         body = [
             *self.body(tables, set()),
             f"{self.precision} {out}[{count}];",
             f"int {best} = 0;",
-            f"{self.outcome_function}({', '.join([*arguments, out])});",
+            f"{self.readout_function}({', '.join([*arguments, out])});",
             f"for (int {k} = 1; {k} < {count}; {k}++)",
             f"    if ({out}[{k}] * {factors}[{k}] > {out}[{best}] * {factors}[{best}])",
             f"        {best} = {k};",

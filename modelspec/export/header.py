@@ -14,11 +14,11 @@ _PLURALS["table search"] = "table searches"
 
 
 def purposes(model: FittedModel, program: Program, signatures: list[str]) -> list[str]:
-    outcome, target = program.outcome, model.schema.subject.decoded_name
+    readout, target = program.readout, model.schema.subject.decoded_name
     if len(program.results) == 1:
         return [f"{signatures[0]} returns {target}."]
-    parts = ", ".join(map(str, outcome.classes or model.predictor.response.outputs))
-    lines = [f"{signatures[0]} gives the {outcome.name} for {target}, in the order {parts}."]
+    parts = ", ".join(map(str, readout.classes or model.predictor.response.outputs))
+    lines = [f"{signatures[0]} gives the {readout.name} for {target}, in the order {parts}."]
     return lines + [f"{signature} returns the class." for signature in signatures[1:]]
 
 
@@ -55,7 +55,7 @@ def errors(model: FittedModel, program: Program, rounding: Rounding) -> list[str
     own, listed = max(known.values(), default=np.inf), [f"{e:.5g} {s}" for s, e in known.items()]
     rounded = (
         f"rounding in {rounding.precision}: up to {rounding.error:.2g}"
-        + f" in the {program.outcome.name}" * bool(model.classes)
+        + f" in the {program.readout.name}" * bool(model.classes)
         + f", measured at {rounding.probes:,} points"
     )
     if model.classes:

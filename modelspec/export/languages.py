@@ -34,7 +34,7 @@ class Language(ABC):
     @property
     @abstractmethod
     def signatures(self) -> list[str]:
-        """Of the function that gives the outcome, and then of any that picks a class by it."""
+        """Of the function that gives the readout, and then of any that picks a class by it."""
 
     @abstractmethod
     def comment(self, text: str) -> str: ...
@@ -68,10 +68,10 @@ class Language(ABC):
         return {name: self.named(words.get(name, name)) for name in sorted(calls)}
 
     @cached_property
-    def outcome_function(self) -> str:
+    def readout_function(self) -> str:
         """The file's own name goes to the function that agrees with `predict`."""
-        outcome = self.program.outcome
-        return self.named(outcome.name) if outcome.classes else self.program.name
+        readout = self.program.readout
+        return self.named(readout.name) if readout.classes else self.program.name
 
     def named(self, word: str) -> str:
         return self.program.names.new(f"{self.program.name}_{word}")

@@ -13,7 +13,7 @@ from modelspec.export.steps import Labels, Step, run, without_unused
 from modelspec.export.writer import Writer
 from modelspec.formulas.graph import Expression, call, substituted
 from modelspec.model.fitted import FittedModel
-from modelspec.objective.responses import Outcome
+from modelspec.objective.responses import Readout
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ class Argument:
 
 @dataclass(frozen=True)
 class Program:
-    """A function whose steps leave the values of its `outcome` in the variables `results`."""
+    """A function whose steps leave the values of its `readout` in the variables `results`."""
 
     name: str
     arguments: list[Argument]
     steps: list[Step]
     results: list[str]
-    outcome: Outcome
+    readout: Readout
     formulas: dict[int, str]
     """The variables that hold inputs such as log(R), by the input's place."""
     passes_infinity: bool
@@ -77,15 +77,15 @@ def translate(model: FittedModel, name: str, by_horner: bool) -> Program:
                 raise ConfigError(f'Cannot export the term "{term.label}": it gives no graph.')
             so_far = writer.accumulated(total, so_far, graph)
         scores.append(_variable(writer, total, so_far))
-    outcome = predictor.response.outcome(list(scores), schema.target)
-    writer.term = f"from {predictor.response.scale(schema.subject)} to {outcome.name}"
-    results = [_variable(writer, "", writer.written(graph)) for graph in outcome.graphs]
+    readout = predictor.response.readout(list(scores), schema.target)
+    writer.term = f"from {predictor.response.scale(schema.subject)} to {readout.name}"
+    results = [_variable(writer, "", writer.written(graph)) for graph in readout.graphs]
     return Program(
         name,
         [Argument(own, column, labels.get(column)) for column, own in arguments.items()],
         without_unused(writer.body.steps, results),
         results,
-        outcome,
+        readout,
         formulas,
         predictor.expansion.has_parameters,
         writer.names,

@@ -71,13 +71,13 @@ class Python(Language):
         return joined(
             [*map(self.comment, header), "", *imports, "", *helpers],
             [f"def {self.signatures[0]}:", *indented(body)],
-            self._choice() if program.outcome.classes else [],
+            self._choice() if program.readout.classes else [],
         )
 
     @property
     def signatures(self) -> list[str]:
         arguments = ", ".join(argument.name for argument in self.program.arguments)
-        names = dict.fromkeys([self.outcome_function, self.program.name])
+        names = dict.fromkeys([self.readout_function, self.program.name])
         return [f"{name}({arguments})" for name in names]
 
     def needs_helper(self, node: Call) -> bool:
@@ -112,13 +112,13 @@ class Python(Language):
         return f"{function}({', '.join(arguments)})"
 
     def _choice(self) -> list[str]:
-        outcome = self.program.outcome
-        values, factors = map(self.program.names.new, (outcome.name, "factors"))
+        readout = self.program.readout
+        values, factors = map(self.program.names.new, (readout.name, "factors"))
         body = [
-            f"{factors} = {self.table(outcome.factors)}",
+            f"{factors} = {self.table(readout.factors)}",
             f"{values} = [a * b for a, b in zip({self.signatures[0]}, {factors})]",
             f"if {values}[-1] != {values}[-1]:",
             "    return None",
-            f"return {(*outcome.classes,)!r}[{values}.index(max({values}))]",
+            f"return {(*readout.classes,)!r}[{values}.index(max({values}))]",
         ]
         return ["", "", f"def {self.signatures[1]}:", *indented("\n".join(body).split("\n"))]

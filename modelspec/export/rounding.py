@@ -60,7 +60,7 @@ def rounding_of(model: FittedModel, program: Program, precision: str) -> Roundin
     """By running the program at this precision, over the model's range."""
     count = int(np.clip(WORK / (1 + operations(program.steps).total()), FEWEST_PROBES, MOST_PROBES))
     x, given = _probes(model, program, count)
-    exact = model.predictor.response.outcome_values(model.predictor.scores(x), model.schema.target)
+    exact = model.predictor.response.readout_values(model.predictor.scores(x), model.schema.target)
     is_defined = np.isfinite(x).all(axis=1) & np.isfinite(exact).all(axis=1)
     computed = program.run(given, np.float32 if precision == "float" else np.float64)
     errors, sizes = np.abs(computed - exact)[is_defined], np.abs(exact[is_defined])

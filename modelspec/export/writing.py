@@ -26,7 +26,7 @@ LANGUAGES: dict[str, type[Language]] = {".c": C, ".py": Python}
 class Exported:
     """`arguments` gives each argument's column. `ranges`, `errors` and `cost` are the header's.
 
-    For a classifier, `function` returns the class, and `outcome_function` gives its probabilities
+    For a classifier, `function` returns the class, and `readout_function` gives its probabilities
     or scores. Otherwise they are the same.
     """
 
@@ -36,7 +36,7 @@ class Exported:
     ranges: list[str]
     errors: list[str]
     rounding_error: float
-    outcome_function: str
+    readout_function: str
     cost: str
     operations: dict[str, int]
 
@@ -68,7 +68,7 @@ def export(model: FittedModel, path: Path, precision: str) -> Exported:
         ranges=ranges,
         errors=errors,
         rounding_error=rounding.error,
-        outcome_function=language.outcome_function,
+        readout_function=language.readout_function,
         cost=cost,
         operations=dict(operations(program.steps)),
     )

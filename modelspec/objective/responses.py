@@ -26,7 +26,7 @@ Measures = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Readout:
     """What exported code computes from the scores. Of `classes`, that one is predicted whose graph
     times its entry in `factors` is largest."""
 
@@ -113,11 +113,11 @@ class Response(Component, group="response"):
     def mean_graph(self, score: Expression) -> Expression:
         return score
 
-    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+    def readout(self, scores: list[Expression], target: Variable) -> Readout:
         raise ConfigError(f"Cannot export a model of {self.kind}: its response gives no graph.")
 
-    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
-        """What the graphs of its `outcome` come to, with a column for each."""
+    def readout_values(self, scores: Floats, target: Variable) -> Floats:
+        """What the graphs of its `readout` come to, with a column for each."""
         return np.asarray(self.predictions(scores, target)).reshape(len(scores), -1)
 
 
@@ -193,9 +193,9 @@ class Real(Response, kind="real"):
         mean = _undone(parse(self.link), score)
         return call("max", mean, 0.0) if self.floor else mean
 
-    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+    def readout(self, scores: list[Expression], target: Variable) -> Readout:
         values = [_undone(target.expression, self.mean_graph(score)) for score in scores]
-        return Outcome("quantiles" if values[1:] else target.decoded_name, in_order(values))
+        return Readout("quantiles" if values[1:] else target.decoded_name, in_order(values))
 
 
 class Quantiles(Real, kind="quantiles"):
@@ -261,11 +261,11 @@ class Classes(Response, kind="classes"):
     def subjects(self, target: Variable) -> list[str]:
         return [f"score[{output}]" for output in self.outputs]
 
-    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+    def readout(self, scores: list[Expression], target: Variable) -> Readout:
         scores = scores if scores[1:] else [0.0, *scores]
-        return Outcome("scores", scores, target.levels or [], np.ones(len(scores)))
+        return Readout("scores", scores, target.levels or [], np.ones(len(scores)))
 
-    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
+    def readout_values(self, scores: Floats, target: Variable) -> Floats:
         return self.logits(scores).T
 
 
@@ -326,16 +326,16 @@ class Odds(Classes, kind="odds"):
     def mean_graph(self, score: Expression) -> Expression:
         return call("-", 0.0, score) if self.reference else score
 
-    def outcome(self, scores: list[Expression], target: Variable) -> Outcome:
+    def readout(self, scores: list[Expression], target: Variable) -> Readout:
         logits = [0.0, *map(self.mean_graph, scores)]
         top = kept(reduce(partial(call, "max"), logits), "top")
         powers = [call("exp", call("-", logit, top), hint="power") for logit in logits]
         shares = [call("/", power, kept(total(powers), "powers")) for power in powers]
         factors = np.ones(len(logits))
         factors[1 - self.reference] = (1 - self.threshold) / self.threshold
-        return Outcome("probabilities", list(shares), target.levels or [], factors)
+        return Readout("probabilities", list(shares), target.levels or [], factors)
 
-    def outcome_values(self, scores: Floats, target: Variable) -> Floats:
+    def readout_values(self, scores: Floats, target: Variable) -> Floats:
         return self.probabilities(scores)
 
 

@@ -13,7 +13,7 @@ STRICT = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wdoub
 def exported(tmp_path):
     """Export a model; give its function over the rows of a table, and what was written.
 
-    With `outcome`, that is the function that gives a classifier's probabilities or scores.
+    With `readout`, that is the function that gives a classifier's probabilities or scores.
     """
 
     def load(model, name, precision="double"):
@@ -21,10 +21,10 @@ def exported(tmp_path):
         written = model.export(path, precision)
         module = runpy.run_path(str(path)) if path.suffix == ".py" else _compiled(path)
 
-        def over(table, outcome=False):
-            function = module[written.outcome_function if outcome else written.function]
+        def over(table, readout=False):
+            function = module[written.readout_function if readout else written.function]
             if path.suffix == ".c":
-                function = _wrapped(function, model, precision, outcome)
+                function = _wrapped(function, model, precision, readout)
             columns = [np.asarray(table[column]).tolist() for column in written.arguments.values()]
             return np.array([function(*row) for row in zip(*columns, strict=True)])
 
@@ -43,7 +43,7 @@ def _compiled(path):
     return ctypes.CDLL(str(library))
 
 
-def _wrapped(function, model, precision, outcome):
+def _wrapped(function, model, precision, readout):
     number = ctypes.c_float if precision == "float" else ctypes.c_double
     count = len(model.classes or model.predictor.response.outputs)
 
@@ -53,7 +53,7 @@ def _wrapped(function, model, precision, outcome):
         return None if value is None else number(value)
 
     def called(*row):
-        if model.classes and not outcome:
+        if model.classes and not readout:
             function.restype = ctypes.c_char_p
             return function(*map(converted, row)).decode()
         function.restype, out = (None, [(number * count)()]) if count > 1 else (number, [])

@@ -121,14 +121,14 @@ def test_both_languages_agree_with_predict(name, exported):
     if "gappy" not in model.account.filled:
         new["gappy"] = np.nan_to_num(new["gappy"])
     sizes = (np.abs(model.design_matrix(new)) @ np.abs(model.predictor.coefficients)).max(axis=1)
-    expected = model.predictor.response.outcome_values(model.scores(new), model.schema.target)
+    expected = model.predictor.response.readout_values(model.scores(new), model.schema.target)
     if not model.classes:
         assert np.array_equal(expected.squeeze(), model.predict(new))
     # A link or a target's formula magnifies an error in the score by about the prediction.
     allowed = AGREEMENT * sizes[:, None] * np.maximum(np.abs(expected), 1) + 1e-300
     for file in ("model.c", "model.py"):
         function, _ = exported(model, file)
-        assert (np.abs(function(new, outcome=True).reshape(40, -1) - expected) <= allowed).all()
+        assert (np.abs(function(new, readout=True).reshape(40, -1) - expected) <= allowed).all()
         if model.classes:
             assert function(new).tolist() == model.predict(new).tolist()
 
@@ -154,6 +154,6 @@ def test_those_models_have_every_kind_of_term_factor_and_response():
 def test_float_code_compiles_and_rounds_as_its_header_says(name, exported):
     model, new = model_of(name), table(120, 0)
     function, written = exported(model, "single.c", "float")
-    expected = model.predictor.response.outcome_values(model.scores(new), model.schema.target)
-    error = np.abs(function(new, outcome=True).reshape(120, -1) - expected).max()
+    expected = model.predictor.response.readout_values(model.scores(new), model.schema.target)
+    error = np.abs(function(new, readout=True).reshape(120, -1) - expected).max()
     assert written.rounding_error / 30 < error < 2 * written.rounding_error

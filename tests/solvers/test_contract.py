@@ -71,9 +71,16 @@ def assert_case_agrees(basis, loss, penalty, seed, strength):
 
 @pytest.mark.parametrize("penalty", options("penalty"))
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
-@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(
+    "basis", [basis for basis in BASES if basis not in ("formula", "rational")]
+)
 def test_solvers_agree(basis, loss, penalty):
     assert_case_agrees(basis, loss, penalty, seed=len(f"{basis}{loss}{penalty}"), strength=0.05)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=str)
+def test_solvers_agree_on_a_law_which_has_no_penalty(loss):
+    assert_case_agrees("formula", loss, "none", seed=0, strength=0)
 
 
 @settings(max_examples=60)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec.bases.formula.finder import Finder
-from modelspec.bases.formula.projection import Points
+from modelspec.bases.formula.projection import Observations
 from modelspec.bases.formula.search import Optimum
 from modelspec.core.arrays import Floats
 from modelspec.formulas.graph import evaluate
@@ -22,7 +22,7 @@ LEAST_RIDGE = 1e-10  # so that columns which repeat each other do no harm
 
 
 def beside(
-    others: Expansion, finder: Finder, points: Points, hint: Mapping[str, float]
+    others: Expansion, finder: Finder, points: Observations, hint: Mapping[str, float]
 ) -> tuple[Finder, Optimum]:
     """The optimum that leaves the others the likeliest remainder, and the finder that led to it."""
     diagonals = np.array([part.diagonal for part in others.roughness()]).reshape(-1, others.size)
@@ -42,7 +42,7 @@ def beside(
 @dataclass(frozen=True)
 class _Background:
     diagonals: Floats
-    points: Points
+    points: Observations
 
     def smoothed(self, y: Floats) -> Smoothing:
         points, unknown = self.points, np.full(len(self.diagonals), np.nan)

@@ -10,7 +10,7 @@ from modelspec.bases.basis import Axis, Basis, Learned, Training
 from modelspec.bases.formula.background import beside
 from modelspec.bases.formula.finder import Finder
 from modelspec.bases.formula.names import Wording, wording_of
-from modelspec.bases.formula.projection import Points
+from modelspec.bases.formula.projection import Observations
 from modelspec.bases.formula.search import Optimum
 from modelspec.core.errors import ConfigError, suggestion
 from modelspec.core.notes import Doubt, Note
@@ -62,10 +62,6 @@ class Formula(Basis, kind="formula"):
     @property
     def is_law(self) -> bool:
         return True
-
-    @property
-    def is_smoothed(self) -> bool:
-        return False
 
     @property
     def categories(self) -> list[str]:
@@ -165,8 +161,8 @@ class Formula(Basis, kind="formula"):
         levels = [own.get(code, found[0].values) for code in range(group.levels)]
         return levels, self._notes(finder, points, [pooled, *found])
 
-    def _notes(self, finder: Finder, points: Points, optima: list[Optimum]) -> list[Note]:
-        if not finder.projection(points).layout.nonlinear and not finder.is_mean:
+    def _notes(self, finder: Finder, points: Observations, optima: list[Optimum]) -> list[Note]:
+        if not finder.projection(points).arrangement.nonlinear and not finder.is_mean:
             return []
         if not (searched := [optimum for optimum in optima if optimum.tried]):
             return [Note("The optimum is the nearest to the start. Another may fit better.")]
@@ -212,13 +208,13 @@ class Formula(Basis, kind="formula"):
         return -np.inf if low is None else low, np.inf if high is None else high
 
 
-def _points(training: Training, axes: list[Axis]) -> tuple[Points, Expansion | None]:
+def _points(training: Training, axes: list[Axis]) -> tuple[Observations, Expansion | None]:
     """With the terms beside the law, if there are any. In a sum it is a part of the score."""
     sample, loss = training.sample, training.loss
     x, w = np.column_stack([axis.values for axis in axes]), loss.squared_weights(sample.w)
     y = sample.y if training.beside is None else loss.linearised(sample.y, sample.w)[:, 0]
     if not (terms := [*[Intercept()] * training.intercept, *(training.beside or [])]):
-        return Points(x, y, w, np.zeros((len(y), 0))), None
+        return Observations(x, y, w, np.zeros((len(y), 0))), None
     others = Expansion(terms=terms, fill=np.zeros(sample.x.shape[1]))
     offset = others.offset(sample.x)
-    return Points(x, y if offset is None else y - offset, w, others.design(sample.x)), others
+    return Observations(x, y if offset is None else y - offset, w, others.design(sample.x)), others

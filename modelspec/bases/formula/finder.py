@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.bases.formula.names import Wording
-from modelspec.bases.formula.projection import Points, Projection, layout_of
+from modelspec.bases.formula.projection import Observations, Projection, arrangement_of
 from modelspec.bases.formula.search import Optimum, best_of_many, nearest
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats
@@ -35,7 +35,7 @@ class Finder:
     held: Mapping[str, float] = field(default_factory=dict)
     effort: float = 1.0
 
-    def optimum(self, points: Points, hint: Mapping[str, float]) -> Optimum:
+    def optimum(self, points: Observations, hint: Mapping[str, float]) -> Optimum:
         if self.is_mean:
             floor = LEAST_MEAN * points.y[points.y > 0].min(initial=np.inf)
             points = points.but(y=np.maximum(points.y, floor)) if points.y.min() == 0 else points
@@ -50,7 +50,9 @@ class Finder:
         again = self._settled(points, finder._searched(weighted, best.values))[0]
         return min(again, best, key=lambda optimum: optimum.cost)
 
-    def by_level(self, levels: list[Points], shared: list[str], pooled: Optimum) -> list[Optimum]:
+    def by_level(
+        self, levels: list[Observations], shared: list[str], pooled: Optimum
+    ) -> list[Optimum]:
         """Each level's own, at the shared values that suit them best: those of all the points
         together, or those of the largest level."""
         seeds, finder = [pooled], replace(self, is_trusted=not pooled.tried)
@@ -66,28 +68,28 @@ class Finder:
 
         return min(map(given, seeds), key=lambda found: sum(optimum.cost for optimum in found))
 
-    def projection(self, points: Points) -> Projection:
+    def projection(self, points: Observations) -> Projection:
         formula, inputs = self.wording.formula, self.wording.inputs
         free = tuple(name for name in self.wording.parameters if name not in self.held)
-        layout = layout_of(formula, inputs, free, tuple(self.held))
-        bounds = np.array([self.bounds[name] for name in layout.names]).T
-        return Projection(layout, points, self.held, bounds, self.ridge)
+        arrangement = arrangement_of(formula, inputs, free, tuple(self.held))
+        bounds = np.array([self.bounds[name] for name in arrangement.names]).T
+        return Projection(arrangement, points, self.held, bounds, self.ridge)
 
-    def residuals(self, points: Points, optimum: Optimum) -> Floats:
+    def residuals(self, points: Observations, optimum: Optimum) -> Floats:
         projection = self.projection(points)
-        theta = np.array([optimum.values[name] for name in projection.layout.nonlinear])
+        theta = np.array([optimum.values[name] for name in projection.arrangement.nonlinear])
         return projection.residuals(theta)
 
-    def _searched(self, points: Points, hint: Mapping[str, float]) -> Optimum:
+    def _searched(self, points: Observations, hint: Mapping[str, float]) -> Optimum:
         projection = self.projection(points)
-        needed = set(projection.layout.nonlinear)
+        needed = set(projection.arrangement.nonlinear)
         if not needed or (self.is_trusted and needed <= set(hint)):
             found, is_proper = nearest(projection, hint)
             if is_proper:
                 return found
         return best_of_many(projection, hint, self.random, self.effort)
 
-    def _settled(self, points: Points, found: Optimum) -> tuple[Optimum, Points]:
+    def _settled(self, points: Observations, found: Optimum) -> tuple[Optimum, Observations]:
         """After some rounds of reweighting, at its cost in the loss; and the weighted points."""
         weighted, local = points, found
         for _ in range(REWEIGHTINGS * bool(np.isfinite(found.cost))):
@@ -99,7 +101,7 @@ class Finder:
         cost = float(np.fmin(points.w @ errors, np.inf))
         return replace(found, values=local.values, cost=cost), weighted
 
-    def _reweighted(self, points: Points, residuals: Floats) -> Points:
+    def _reweighted(self, points: Observations, residuals: Floats) -> Observations:
         residuals = np.nan_to_num(residuals, posinf=0, neginf=0)
         if not self.is_mean:
             return points.but(w=points.w * self.loss.outlier_factors(residuals, points.w))

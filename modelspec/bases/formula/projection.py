@@ -25,7 +25,7 @@ STRIKING = 0.1  # the share of a subset that goes to the most unusual targets, s
 
 
 @dataclass(frozen=True)
-class Points(Parallel):
+class Observations(Parallel):
     """`x` has the law's own inputs, and `others` the columns of the terms beside it."""
 
     x: Floats
@@ -33,7 +33,7 @@ class Points(Parallel):
     w: Floats
     others: Floats
 
-    def some(self, count: int) -> "Points":
+    def some(self, count: int) -> "Observations":
         """With the ends of each input, so that a law which is defined on them holds throughout."""
         if len(self) <= count:
             return self
@@ -45,7 +45,7 @@ class Points(Parallel):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     """The tape gives f₀, and then the derivative in each of `names`: the linear ones first."""
 
     expression: Expression
@@ -60,15 +60,15 @@ class Layout:
 
 
 @lru_cache(maxsize=64)
-def layout_of(
+def arrangement_of(
     formula: str, inputs: tuple[str, ...], free: tuple[str, ...], held: tuple[str, ...]
-) -> Layout:
+) -> Arrangement:
     law = parse(formula)
     linear = linear_names(law, free)
     nonlinear = [name for name in free if name not in linear]
     slopes = [derivative(law, name) for name in linear + nonlinear]
     tape = Tape.of([constant_part(law, linear), *slopes], [[*inputs, *held], nonlinear, linear])
-    return Layout(law, inputs, linear, nonlinear, tape)
+    return Arrangement(law, inputs, linear, nonlinear, tape)
 
 
 @dataclass(frozen=True)
@@ -82,24 +82,24 @@ class Fits(Parallel):
 
 
 class Projection:
-    """`low` and `high` bound the layout's names. `ridge` penalises the other terms' columns, for
-    each unit of weight, and those are projected out as well."""
+    """`bounds` has the lower ends for the arrangement's names, and then the upper ones. The other
+    terms' columns are projected out as well, under a `ridge` for each row."""
 
     def __init__(
         self,
-        layout: Layout,
-        points: Points,
+        arrangement: Arrangement,
+        points: Observations,
         held: Mapping[str, float],
         bounds: Floats,
         ridge: Floats,
     ) -> None:
-        self.layout, self.points, self.held, self.ridge = layout, points, held, ridge
-        self.low, self.high = self.bounds = bounds
-        self.is_bounded, self.split = bool(np.isfinite(bounds).any()), len(layout.linear)
+        self.arrangement, self.points, self.held, self.ridge = arrangement, points, held, ridge
+        self.bounds = bounds
+        self.is_bounded, self.split = bool(np.isfinite(bounds).any()), len(arrangement.linear)
         self.root = np.sqrt(points.w / points.w.mean())
         self.is_weighted = bool((self.root != 1).any())
         self.rounding = ROUNDING * float(np.sum((self.root * points.y) ** 2))
-        self.registers = layout.tape.run(0, [*np.array(points.x.T, order="C"), *held.values()])
+        self.registers = arrangement.tape.run(0, [*np.array(points.x.T, order="C"), *held.values()])
         if points.others.size:
             others = points.others * self.root[:, None]
             root = inverse_root(cholesky(gram(others, np.ones(len(others))), ridge * len(others)))
@@ -108,12 +108,12 @@ class Projection:
 
     @property
     def columns(self) -> dict[str, Floats]:
-        return dict(zip(self.layout.inputs, self.points.x.T, strict=True))
+        return dict(zip(self.arrangement.inputs, self.points.x.T, strict=True))
 
-    def on(self, points: Points) -> "Projection":
+    def on(self, points: Observations) -> "Projection":
         if points is self.points:
             return self
-        return Projection(self.layout, points, self.held, self.bounds, self.ridge)
+        return Projection(self.arrangement, points, self.held, self.bounds, self.ridge)
 
     def residuals(self, theta: Floats) -> Floats:
         """At one θ, in the target's units."""
@@ -124,8 +124,8 @@ class Projection:
         return np.asarray(np.fmin(np.vecdot(residuals, residuals), np.inf))
 
     def at(self, theta: Floats) -> Fits:
-        tape, split = self.layout.tape, self.split
-        linear, rows, registers = self._projected(theta, len(self.low))
+        tape, split = self.arrangement.tape, self.split
+        linear, rows, registers = self._projected(theta, self.bounds.shape[1])
         registers = tape.run(2, linear.T[:, :, None], registers)
         for place, output in enumerate(tape.outputs[1 + split :], split):
             rows[:, place] = registers[output]
@@ -139,7 +139,7 @@ class Projection:
 
     def _projected(self, theta: Floats, size: int) -> tuple[Floats, Floats, list[Floats]]:
         """The best c; A, room for further derivatives, and the residuals; and the registers."""
-        tape, split = self.layout.tape, self.split
+        tape, split = self.arrangement.tape, self.split
         registers = tape.run(1, theta.T[:, :, None], self.registers)
         rows = np.empty((len(theta), size + 1, len(self.root)))
         for place, output in enumerate(tape.outputs[1 : 1 + split]):

@@ -39,7 +39,7 @@ class Optimum:
 
 def nearest(projection: Projection, start: Mapping[str, float]) -> tuple[Optimum, bool]:
     """The optimum that a start leads to, and whether it is a proper one."""
-    theta = np.array([[start[name] for name in projection.layout.nonlinear]])
+    theta = np.array([[start[name] for name in projection.arrangement.nonlinear]])
     theta = np.clip(theta, *projection.bounds[:, projection.split :])
     projection = projection.on(projection.points.some(FINAL_ROWS))
     fit, is_settled = descended(projection, theta, LAST_STEPS)
@@ -51,9 +51,9 @@ def best_of_many(
     projection: Projection, hint: Mapping[str, float], random: Generator, effort: float = 1.0
 ) -> Optimum:
     """`hint` may have any of the parameters. If it has all and does as well as any, it is kept."""
-    layout, few = projection.layout, projection.on(projection.points.some(SEARCHED_ROWS))
-    count = int(effort * min(DRAWS * len(layout.nonlinear), MOST_DRAWS))
-    if angles_in(layout.expression):
+    arrangement, few = projection.arrangement, projection.on(projection.points.some(SEARCHED_ROWS))
+    count = int(effort * min(DRAWS * len(arrangement.nonlinear), MOST_DRAWS))
+    if angles_in(arrangement.expression):
         count = max(count, min(int(WAVE_DRAWS * half_turns(projection.columns)), MOST_WAVE_DRAWS))
     fits, tried = _raced(few, _drawn(projection, hint, count, random), effort)
     idle = 0
@@ -62,9 +62,9 @@ def best_of_many(
         starts = _partly_redrawn(few, fits, _drawn(projection, {}, count, random), random)
         more, entered = _raced(few, starts, effort)
         fits, tried = _ranked(Fits.join([fits, more])), tried + entered
-        is_agreed = _ties(few, fits).sum() >= effort * CONVINCING * len(layout.nonlinear)
+        is_agreed = _ties(few, fits).sum() >= effort * CONVINCING * len(arrangement.nonlinear)
         idle = 0 if fits.cost[0] < before * (1 - SAME) - few.rounding else idle + 1
-        if idle == PATIENCE or (is_agreed and idle > len(layout.nonlinear) // PATIENCE):
+        if idle == PATIENCE or (is_agreed and idle > len(arrangement.nonlinear) // PATIENCE):
             break
     final = projection.on(projection.points.some(FINAL_ROWS))
     finalists = fits.values[_distinct(fits)[:FINALISTS], final.split :]
@@ -72,7 +72,7 @@ def best_of_many(
     agreed = max(int(_ties(few, fits).sum()), 1)
     others = fits.values[_ties(few, fits), final.split :]
     found = _optimum(final, sharpened(final, _plainest(final, best, others)), agreed, tried)
-    if set(layout.nonlinear) <= set(hint):
+    if set(arrangement.nonlinear) <= set(hint):
         own = nearest(projection, hint)[0]
         if own.cost <= found.cost * (1 + SAME) + final.rounding:
             return Optimum(own.values, own.cost, agreed, tried)
@@ -80,7 +80,7 @@ def best_of_many(
 
 
 def _optimum(projection: Projection, fit: Fits, agreed: int = 0, tried: int = 0) -> Optimum:
-    values = dict(zip(projection.layout.names, fit.values[0].tolist(), strict=True))
+    values = dict(zip(projection.arrangement.names, fit.values[0].tolist(), strict=True))
     return Optimum({**projection.held, **values}, float(fit.cost[0]), agreed, tried)
 
 
@@ -88,11 +88,11 @@ def _drawn(
     projection: Projection, hint: Mapping[str, float], count: int, random: Generator
 ) -> Floats:
     """With a hint, half of them follow it."""
-    layout, points = projection.layout, projection.points
+    arrangement, points = projection.arrangement, projection.points
     bounds, knowns = projection.bounds[:, projection.split :], [{}, hint] if hint else [{}]
     return np.vstack([
         Draws(projection.columns, {**known, **projection.held}, count // len(knowns), random).of(
-            layout.expression, points.y, layout.nonlinear, bounds
+            arrangement.expression, points.y, arrangement.nonlinear, bounds
         )
         for known in knowns
     ])  # fmt: skip
@@ -101,8 +101,8 @@ def _drawn(
 def _partly_redrawn(projection: Projection, fits: Fits, drawn: Floats, random: Generator) -> Floats:
     """The best fits, each with one addend or a few parameters started afresh. That frees a peak
     which has settled on the wrong hump. Some are new altogether."""
-    names = projection.layout.nonlinear
-    parts = [np.isin(names, names_in(part)) for part in _addends(projection.layout.expression)]
+    names = projection.arrangement.nonlinear
+    parts = [np.isin(names, names_in(part)) for part in _addends(projection.arrangement.expression)]
     is_new = random.choice([part for part in parts if part.any()], len(drawn))
     is_new ^= random.random(drawn.shape) < 0.5 * (random.random((len(drawn), 1)) < 0.5)
     is_new |= ~is_new.any(axis=1, keepdims=True)
@@ -162,8 +162,8 @@ def _plainest(projection: Projection, best: Fits, others: Floats) -> Fits:
         is_alike = fits.cost <= best.cost[0] * (1 + SAME) + projection.rounding / SAME
         fits = Fits.join([best, fits[is_alike]])
         is_negative, sizes = fits.values < 0, np.abs(fits.values[:, projection.split :])
-        named = dict(zip(projection.layout.names, fits.values.T, strict=True))
-        angles = angles_in(projection.layout.expression)
+        named = dict(zip(projection.arrangement.names, fits.values.T, strict=True))
+        angles = angles_in(projection.arrangement.expression)
         turning = [ranges(a, projection.columns, {**projection.held, **named}) for a in angles]
         keys = (
             np.log(sizes / np.abs(theta) + 1e-300).sum(axis=1).round(2),

@@ -59,10 +59,6 @@ class Rational(Basis, Choice, kind="rational"):
         return True
 
     @property
-    def is_smoothed(self) -> bool:
-        return False
-
-    @property
     def is_open(self) -> bool:
         return self.degree == "auto"
 
