@@ -29,6 +29,8 @@ class Range:
     @property
     def is_unbroken(self) -> bool:
         """False for 1/x with rows on both sides of zero, for one."""
+        if not self.variable.formula or self.low == self.high:  # rounding would look like a turn
+            return True
         values = self.at(np.linspace(0, 1, 100))
         if not np.isfinite(values).all():
             return False

@@ -117,6 +117,12 @@ def test_the_header_gives_the_range_of_the_column_behind_a_formula(tmp_path):
     assert "R: from 200 to 90000" in source
 
 
+def test_an_input_that_never_varies(exported):
+    rows = {"x": np.arange(9.0), "T": np.full(9, 320.92316795)}
+    model = modelspec.fit(rows, rows["x"], inputs=["x", "T"], basis="linear")
+    assert exported(model, "level.py")[0](rows) == pytest.approx(rows["x"])
+
+
 AWKWARD = [
     *(
         "*/ int z; /*",
