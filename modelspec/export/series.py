@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly
 
-from modelspec.formulas.graph import Array, Call, Expression, call, times
+from modelspec.formulas.graph import Array, Call, Expression, call, plus, times
 
 SERIES = ("series", "chebyshev")
+ROUNDING = 1e-13  # of a polynomial's size: what a fit leaves of a coefficient that is zero
 
 
 def with_constant(graph: Expression, constant: float) -> Expression | None:
@@ -26,11 +27,14 @@ def cheapest(series: Call, by_horner: bool) -> Expression:
     t, *terms = series.arguments
     if not all(isinstance(term, float) for term in terms):
         return series
-    name, values = series.name, np.trim_zeros(np.array(terms, np.longdouble), "b")
+    name, values = series.name, np.array(terms, np.longdouble)
+    if name == "chebyshev":  # these functions are all of one size, so their coefficients compare
+        values[np.abs(values) < ROUNDING * np.abs(values[1:]).sum()] = 0
+    values = np.trim_zeros(values, "b")
     if name == "chebyshev" and (by_horner or len(values) < 3):
         name, values = "series", cheb2poly(values) if len(values) else values
     terms = values.astype(float).tolist()
-    is_odd, is_even = not any(terms[::2]), not any(terms[1::2])
+    is_odd, is_even = not any(terms[2::2]), not any(terms[1::2])
     if len(terms) < 3 or not (is_odd or is_even):
         return call(name, t, *terms)
     square, halved = call("*", t, t), terms[is_odd::2]
@@ -38,7 +42,7 @@ def cheapest(series: Call, by_horner: bool) -> Expression:
         square = call("-", times(2.0, square), 1.0)  # T₂ₖ(t) = Tₖ(2t² − 1)
         halved = _over_t(halved) if is_odd else halved
     inner = call(name, call(square.name, *square.arguments, hint="square"), *halved)
-    return times(t, inner) if is_odd else inner
+    return plus(terms[0], times(t, inner)) if is_odd else inner
 
 
 def _over_t(odd: list[Expression]) -> list[Expression]:

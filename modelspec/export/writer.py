@@ -50,8 +50,6 @@ class Writer:
         """`total` plus the graph, added up in the variable `name` one addend at a time."""
         if isinstance(graph, Call) and graph.name == "sum" and not graph.hint:
             return self._summed(name, total, graph)
-        if isinstance(graph, Call) and graph.name in SERIES:
-            graph = cheapest(graph, self.by_horner)
         if isinstance(total, float) and (both := with_constant(graph, total)) is not None:
             if isinstance(both, float):
                 return both

@@ -19,8 +19,10 @@ from modelspec.formulas.parsing import as_text, parse
 from modelspec.formulas.tape import Tape
 from modelspec.terms.term import BasisFunction, Term
 
-# Past the data a mean may fall below zero, where it is predicted as next to nothing.
-FLOORED_LINKS = {"log(y)": "log(max(y, 1e-300))"}
+NOTHING = 1e-300  # what stands for a mean of zero, whose logarithm must be finite
+# A fit may bring a mean to zero, but no further. Past the data it may fall, and is raised to zero.
+FITTED_LINKS = {"log(y)": f"log(y + {NOTHING})"}
+FLOORED_LINKS = {FITTED_LINKS["log(y)"]: f"log(max(y, {NOTHING}))"}
 NO_EFFECT = 1e-140  # the variance that a smaller derivative leads to would overflow
 ON_THE_BOUND = 1e-8  # of the target's scale: an interior point method stops about this far inside
 

@@ -1,6 +1,7 @@
 """A ratio of polynomials while it is fitted. It is a law, which must keep clear of poles."""
 
 from bisect import bisect_left
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,24 @@ from modelspec.core.arrays import Floats, Stored
 from modelspec.terms.law import Tangent
 
 DEEPEST_DIP = 0.1  # of Q at the rows on either side: a deeper one is a spike that they cannot show
+
+
+@dataclass(frozen=True)
+class Quotient:
+    """P / Q, in powers of t = (u − origin) / scale. u is x, or with a symmetry x²."""
+
+    p: Floats
+    q: Floats
+    origin: float
+    scale: float
+
+    def t(self, u: Floats) -> Floats:
+        return (u - self.origin) / self.scale
+
+    def definition(self, u: str) -> str:
+        """Of t, as a formula."""
+        text = u + f" {'-' if self.origin > 0 else '+'} {abs(self.origin)!r}" * bool(self.origin)
+        return text if self.scale == 1 else f"({text})/{self.scale!r}"
 
 
 class Ratio(Tangent):
@@ -24,32 +43,23 @@ class Ratio(Tangent):
 
     @classmethod
     def of(
-        cls,
-        name: str,
-        column: int,
-        symmetry: str,
-        constant: float,
-        p: Floats,
-        q: Floats,
-        origin: float,
-        scale: float,
-        sites: Floats,
+        cls, name: str, column: int, symmetry: str, constant: float, start: Quotient, sites: Floats
     ) -> Self:
-        """For t = (u − origin) / scale, where u is the input, or with a symmetry its square."""
-        top, bottom = [f"p{k}" for k in range(len(p))], [f"q{k}" for k in range(1, len(q))]
+        """`sites` are values of u here."""
+        top = [f"p{k}" for k in range(len(start.p))]
+        bottom = [f"q{k}" for k in range(1, len(start.q))]
         name = "x" if "`" in name or name in (*top, *bottom, "c") else name
-        x, step, is_odd = f"`{name}`", 1 if symmetry == "none" else 2, symmetry.startswith("odd")
-        text = x + "^2" * (step == 2)
-        text += f" {'-' if origin > 0 else '+'} {abs(origin)!r}" * bool(origin)
-        text = text if scale == 1 else f"({text})/{scale!r}"
+        x, step = f"`{name}`", 1 if symmetry == "none" else 2
+        is_odd, has_constant = symmetry.startswith("odd"), symmetry == "odd+constant"
+        text = start.definition(x if step == 1 else f"{x}^2")
         t = name if text == x else "u" if name == "t" else "t"
-        formula = (
-            f"{x}*" * is_odd + _horner(top, t) + f"/{_horner(['1', *bottom], t)}" * bool(bottom)
-        )
-        formula = formula[1:-1] if formula.startswith("(") and not bottom else formula
-        has_constant = symmetry == "odd+constant"
-        theta = np.concatenate([[constant] * has_constant, p, q[1:]])
-        m, n = step * (len(p) - 1) + is_odd, step * len(bottom)
+        formula = f"{x}*" * is_odd + _horner(top, t)
+        if bottom:
+            formula += f"/{_horner(['1', *bottom], t)}"
+        elif formula.startswith("("):
+            formula = formula[1:-1]
+        theta = np.concatenate([[constant] * has_constant, start.p, start.q[1:]])
+        m, n = step * (len(top) - 1) + is_odd, step * len(bottom)
         return cls.model_construct(
             label="rational",
             columns=[column],
@@ -64,7 +74,7 @@ class Ratio(Tangent):
             lower=np.full(len(theta), -np.inf),
             upper=np.full(len(theta), np.inf),
             order=len(bottom),
-            sites=(sites - origin) / scale,
+            sites=start.t(sites),
             peaks=max(m, n * has_constant) + n + 2,
         )
 

@@ -122,6 +122,17 @@ def test_counts_with_an_exposure_give_the_rate_and_never_a_mean_below_zero():
     assert model.predict({"x": [99.0]}, exposure=1) == pytest.approx(0)
 
 
+@pytest.mark.parametrize(
+    ("expression", "truth"),
+    [("V*x/(K+x)", {"V": 200, "K": 2}), ("A*exp(-((x-m)/s)^2)", {"A": 900, "m": 1, "s": 0.3})],
+)
+def test_a_mean_may_be_zero_where_the_counts_are(expression, truth):
+    counts = np.random.default_rng(0).poisson(evaluate(parse(expression), {"x": X} | truth))
+    model = modelspec.fit({"x": X}, counts, basis=law(expression), loss="poisson")
+    for name, value in truth.items():
+        assert abs(model.coefficients[name] - value) < 3 * model.standard_errors[name] < value / 3
+
+
 @pytest.mark.parametrize("loss", ["l1", "huber"])
 def test_gross_outliers_do_not_lead_the_search_astray(loss):
     y = noisy()

@@ -123,6 +123,9 @@ def test_the_header_counts_the_operations_and_zeros_cost_none(tmp_path):
     assert list(model.coefficients) == ["intercept", "x^2", "x^4", "x^6"]
     assert model.export(tmp_path / "f.c").operations == {"multiplication": 4, "addition": 3}
     assert "Operations: 3 additions, 4 multiplications." in (tmp_path / "f.c").read_text()
+    ninth = {"kind": "additive", "family": {"kind": "polynomial", "degree": 9}}
+    operations = approximated("tanh(x)", [-1, 1], ninth).export(tmp_path / "f.c").operations
+    assert operations == {"multiplication": 6, "addition": 4}
 
 
 def test_a_tolerance_that_float_cannot_hold_is_refused_after_loading_too(tmp_path):

@@ -9,8 +9,6 @@ from modelspec.bases.formula.finder import Finder
 from modelspec.bases.formula.projection import Observations
 from modelspec.bases.formula.search import Optimum
 from modelspec.core.arrays import Floats
-from modelspec.formulas.graph import evaluate
-from modelspec.formulas.parsing import parse
 from modelspec.solvers.design import Moments
 from modelspec.solvers.operator import Operator
 from modelspec.terms.expansion import Expansion
@@ -28,10 +26,9 @@ def beside(
     diagonals = np.array([part.diagonal for part in others.roughness()]).reshape(-1, others.size)
     background = _Background(diagonals, points)
     ridge = background.smoothed(points.y).strengths @ diagonals / len(points)
-    columns = dict(zip(finder.wording.inputs, points.x.T, strict=True))
 
     def criterion(found: tuple[Finder, Optimum]) -> float:
-        rest = points.y - evaluate(parse(finder.wording.formula), columns | found[1].values)
+        rest = points.y - finder.law_at(points, found[1])
         return background.smoothed(rest).criterion if np.isfinite(rest).all() else np.inf
 
     factors = STIFFNESSES if ridge.any() else STIFFNESSES[:1]

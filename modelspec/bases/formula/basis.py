@@ -18,7 +18,7 @@ from modelspec.formulas.graph import names_in
 from modelspec.formulas.parsing import parse, spell_out
 from modelspec.objective.responses import IDENTITY
 from modelspec.terms.expansion import Expansion
-from modelspec.terms.law import Tangent
+from modelspec.terms.law import FITTED_LINKS, Tangent
 from modelspec.terms.term import Intercept
 
 MOST_PARAMETERS = 2_000  # with every level's: each step factorises a matrix of this side
@@ -109,11 +109,12 @@ class Formula(Basis, kind="formula"):
             for level in (levels[:1] if name in self.shared else levels)
         ]
         theta, lower, upper = np.array(entries).T
+        link = getattr(training.loss, "link", IDENTITY) if is_mean else IDENTITY
         term = Tangent.model_construct(
             label="formula",
             columns=[axis.column for axis in [*axes, *filter(None, [group])]],
             formula=wording.formula,
-            link=getattr(training.loss, "link", IDENTITY) if is_mean else IDENTITY,
+            link=FITTED_LINKS.get(link, link),
             inputs=list(wording.inputs),
             parameters=list(wording.parameters),
             shared=self.shared,

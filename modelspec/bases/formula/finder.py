@@ -14,6 +14,7 @@ from modelspec.core.arrays import Floats
 from modelspec.formulas.graph import evaluate
 from modelspec.formulas.parsing import parse
 from modelspec.objective.losses import Loss
+from modelspec.terms.law import NOTHING
 
 REWEIGHTINGS = 4  # they only have to reach the right valley
 FULLY_SEARCHED_LEVELS, LEAST_EFFORT = 6, 0.1  # more levels share the work, and help each other
@@ -36,14 +37,12 @@ class Finder:
     effort: float = 1.0
 
     def optimum(self, points: Observations, hint: Mapping[str, float]) -> Optimum:
-        if self.is_mean:
-            floor = LEAST_MEAN * points.y[points.y > 0].min(initial=np.inf)
-            points = points.but(y=np.maximum(points.y, floor)) if points.y.min() == 0 else points
-        elif not self.loss.resists_outliers:
+        if not (self.is_mean or self.loss.resists_outliers):
             return self._searched(points, hint)
         # Unusual targets may be outliers, or the very peak that is wanted. So both are tried.
-        distances = points.y - statistics.quantile(points.y, points.w)
-        firsts = [points, self._reweighted(points, distances / (2 if self.is_mean else 1))]
+        middle = statistics.quantile(points.y, points.w)
+        guess = (points.y + middle) / 2 if self.is_mean else np.full(len(points), middle)
+        firsts = [points, self._reweighted(points, guess)]
         found = [self._settled(points, self._searched(first, hint)) for first in firsts]
         best, weighted = min(found, key=lambda pair: pair[0].cost)
         finder = replace(self, is_trusted=not best.tried)
@@ -75,10 +74,17 @@ class Finder:
         bounds = np.array([self.bounds[name] for name in arrangement.names]).T
         return Projection(arrangement, points, self.held, bounds, self.ridge)
 
-    def residuals(self, points: Observations, optimum: Optimum) -> Floats:
+    def law_at(self, points: Observations, optimum: Optimum) -> Floats:
+        columns = dict(zip(self.wording.inputs, points.x.T, strict=True))
+        return evaluate(parse(self.wording.formula), columns | optimum.values)
+
+    def _fitted(self, points: Observations, optimum: Optimum) -> Floats:
+        """The law, with what any other terms add to it."""
+        if not points.others.size:
+            return self.law_at(points, optimum)
         projection = self.projection(points)
         theta = np.array([optimum.values[name] for name in projection.arrangement.nonlinear])
-        return projection.residuals(theta)
+        return points.y - projection.residuals(theta)
 
     def _searched(self, points: Observations, hint: Mapping[str, float]) -> Optimum:
         projection = self.projection(points)
@@ -93,17 +99,21 @@ class Finder:
         """After some rounds of reweighting, at its cost in the loss; and the weighted points."""
         weighted, local = points, found
         for _ in range(REWEIGHTINGS * bool(np.isfinite(found.cost))):
-            weighted = self._reweighted(points, self.residuals(weighted, local))
+            weighted = self._reweighted(points, self._fitted(weighted, local))
             local = nearest(self.projection(weighted), local.values)[0]
-        residuals = self.residuals(weighted, local)
-        means = (points.y - residuals)[:, None]
-        errors = self.loss.errors(means, points.y) if self.is_mean else np.abs(residuals)
+        fitted = self._fitted(weighted, local)
+        errors = np.abs(points.y - fitted)
+        if self.is_mean:  # a mean of zero suits a target of zero, as in a peak's far tails
+            errors = self.loss.errors((fitted + NOTHING * (points.y == 0))[:, None], points.y)
         cost = float(np.fmin(points.w @ errors, np.inf))
         return replace(found, values=local.values, cost=cost), weighted
 
-    def _reweighted(self, points: Observations, residuals: Floats) -> Observations:
-        residuals = np.nan_to_num(residuals, posinf=0, neginf=0)
+    def _reweighted(self, points: Observations, fitted: Floats) -> Observations:
+        fitted = np.where(np.isfinite(fitted), fitted, points.y)
         if not self.is_mean:
-            return points.but(w=points.w * self.loss.outlier_factors(residuals, points.w))
-        means = np.maximum(points.y - residuals, points.y.min() * LEAST_MEAN)
-        return points.but(w=points.w / evaluate(parse(self.loss.variance), {"y": means}))
+            return points.but(w=points.w * self.loss.outlier_factors(points.y - fitted, points.w))
+        if points.y.min() >= 0:  # zeros are raised a little, which keeps the means above them
+            least = LEAST_MEAN * np.min(points.y, where=points.y > 0, initial=points.y.max() or 1)
+            points = points.but(y=np.maximum(points.y, least))
+            fitted = np.maximum(fitted, LEAST_MEAN * least)
+        return points.but(w=points.w / evaluate(parse(self.loss.variance), {"y": fitted}))

@@ -108,7 +108,7 @@ class Draws:
         self._aim(first, self._signed(EXPONENTS))
         size = self._size(first)
         if is_range and self._varies(first):
-            size = ranges(first, self.columns, self.values)
+            size = np.where((span := ranges(first, self.columns, self.values)) > 0, span, size)
         if node.name == "*":
             self._aim(last, goal / size, is_range)
         else:

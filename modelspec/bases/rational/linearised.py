@@ -29,9 +29,9 @@ class Curve:
     low: float
     high: float
 
-    def ratios(self, m: int, n: int, is_worst_case: bool) -> Iterator[tuple[Floats, Floats]]:
-        """Each round's P and Q, in Bernstein's polynomials. Any of them may have a pole."""
-        above, below = self.bernstein(m) * self.g[:, None], self.bernstein(n)
+    def ratios(self, m: int, n: int, is_worst_case: bool) -> Iterator[tuple[float, Floats, Floats]]:
+        """Of each round whose Q keeps its sign: the error, P and Q, in Bernstein's polynomials."""
+        above, below = self._bernstein(m) * self.g[:, None], self._bernstein(n)
         last, lawson = np.ones(len(self.u)), np.ones(len(self.u))
         for count in range((PLAIN_ROUNDS + LAWSON_ROUNDS * is_worst_case) if n else 1):
             weights = (self.w * np.sqrt(lawson) / np.abs(last))[:, None]
@@ -44,10 +44,12 @@ class Curve:
             shadow = tops.T @ products
             best = np.linalg.svd(np.linalg.qr(products - tops @ shadow, mode="r"))[2][-1]
             p, q = to_top @ (shadow @ best), to_bottom @ best
-            yield p, q
             last = below @ q
+            errors = np.abs(self.w * (self.y - above @ p / last))
+            if (last > 0).all() or (last < 0).all():
+                yield float(errors.max() if is_worst_case else np.mean(errors**2) ** 0.5), p, q
             if count >= PLAIN_ROUNDS:
-                lawson *= np.abs(self.w * (self.y - above @ p / last)) ** LAWSON_POWER
+                lawson *= errors**LAWSON_POWER
                 lawson = np.maximum(lawson / lawson.max(), 1e-16)
 
     def in_powers(self, coefficients: Floats, origin: float, scale: float) -> Floats:
@@ -67,7 +69,7 @@ class Curve:
         sizes += np.abs(self.y) * polynomial.polyval(np.abs(t), np.abs(q))
         return float(np.fmin(np.max(self.w * sizes / np.abs(polynomial.polyval(t, q))), np.inf))
 
-    def bernstein(self, degree: int) -> Floats:
+    def _bernstein(self, degree: int) -> Floats:
         span, k = self.high - self.low, np.arange(degree + 1)
         rise, fall = (self.u[:, None] - self.low) / span, (self.high - self.u[:, None]) / span
         return np.asarray([comb(degree, j) for j in k] * rise**k * fall ** k[::-1])
