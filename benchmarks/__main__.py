@@ -13,6 +13,7 @@ SUITES = [
     "laws",
     "design",
     "accuracy",
+    "boosting",
     "uncertainty",
     "scale",
 ]

@@ -22,6 +22,7 @@ FINALISTS, LAST_STEPS = 3, 300
 SEARCHED_ROWS, FINAL_ROWS = 400, 3_000  # the pipeline takes the last steps on all the rows
 MOST_ROUNDS, PATIENCE = 10, 3  # of further starts; and how many in a row may gain nothing
 CONVINCING = 6  # starts that reach the same fit, for each nonlinear parameter
+CANCELLING = 30.0  # times the squares of their sum, that the addends' own come to
 SAME = 1e-6  # of a sum of squares
 BLOCK_CELLS = 60_000  # draws times rows that are screened together, so that they stay in the cache
 
@@ -106,8 +107,18 @@ def _partly_redrawn(projection: Projection, fits: Fits, drawn: Floats, random: G
     is_new = random.choice([part for part in parts if part.any()], len(drawn))
     is_new ^= random.random(drawn.shape) < 0.5 * (random.random((len(drawn), 1)) < 0.5)
     is_new |= ~is_new.any(axis=1, keepdims=True)
-    parents = random.choice(_distinct(fits)[:FINALISTS], len(drawn))
+    distinct = _distinct(fits)
+    sound = distinct[~_cancels(projection, fits[distinct])]
+    parents = random.choice([distinct[0], *sound[:FINALISTS]], len(drawn))
     return np.where(is_new, drawn, fits.values[parents, projection.split :])
+
+
+def _cancels(projection: Projection, fits: Fits) -> Mask:
+    """Whether addends of huge size nearly undo each other. Two peaks can trap each other so."""
+    split = projection.split
+    linear, gram = fits.values[:, :split], fits.gram[:, :split, :split]
+    apart = np.vecdot(linear**2, gram.diagonal(0, 1, 2))
+    return np.asarray(apart > CANCELLING * np.einsum("si,sij,sj->s", linear, gram, linear))
 
 
 def _addends(node: Expression) -> list[Expression]:

@@ -11,6 +11,7 @@ from modelspec.terms.ratio import Quotient, is_pole_free
 
 NEARLY_AS_GOOD = 4.0  # times the least rounding: within that, powers of x itself are taken
 UNNOTICED = 1e5  # roundings of a float, which come to less than a hundredth of an error of 1
+FURTHEST = 2.0  # ranges from zero, beyond which powers of x are too much alike
 STEEPEST = 100.0  # a Q that rises more from zero to the range has a root too near zero
 FLOAT_DIGITS = 24  # powers of ten that a coefficient may span, well within a float's range
 
@@ -35,7 +36,8 @@ def best_start(curve: Curve, sites: Floats, m: int, n: int, is_worst_case: bool)
 def _in_best_powers(curve: Curve, p: Floats, q: Floats, error: float) -> Quotient:
     """About zero, unless the middle or an end rounds far less and that matters. Q is 1 there."""
     low, high, forms = float(curve.low), float(curve.high), []
-    for origin in dict.fromkeys([0.0, (low + high) / 2, low, high]):
+    is_near = abs(low + high) / 2 <= FURTHEST * (high - low)
+    for origin in dict.fromkeys([*[0.0] * is_near, (low + high) / 2, low, high]):
         reach = max(high - origin, origin - low)
         is_extreme = max(len(p), len(q)) * abs(np.log10(reach)) > FLOAT_DIGITS
         scale = float(2 ** np.round(np.log2(reach))) if is_extreme else 1.0
