@@ -59,9 +59,9 @@ def best_of_many(
     fits, tried = _raced(few, _drawn(projection, hint, count, random), effort)
     idle = 0
     for _ in range(MOST_ROUNDS):
-        before = fits.cost[0]
+        before, is_trapped = fits.cost[0], bool(_cancels(few, fits[:1])[0])
         starts = _partly_redrawn(few, fits, _drawn(projection, {}, count, random), random)
-        more, entered = _raced(few, starts, effort)
+        more, entered = _raced(few, starts, effort, is_trapped)
         fits, tried = _ranked(Fits.join([fits, more])), tried + entered
         is_agreed = _ties(few, fits).sum() >= effort * CONVINCING * len(arrangement.nonlinear)
         idle = 0 if fits.cost[0] < before * (1 - SAME) - few.rounding else idle + 1
@@ -109,7 +109,7 @@ def _partly_redrawn(projection: Projection, fits: Fits, drawn: Floats, random: G
     is_new |= ~is_new.any(axis=1, keepdims=True)
     distinct = _distinct(fits)
     sound = distinct[~_cancels(projection, fits[distinct])]
-    parents = random.choice([distinct[0], *sound[:FINALISTS]], len(drawn))
+    parents = random.choice([*sound, *distinct][:FINALISTS], len(drawn))
     return np.where(is_new, drawn, fits.values[parents, projection.split :])
 
 
@@ -127,8 +127,13 @@ def _addends(node: Expression) -> list[Expression]:
     return [node]
 
 
-def _raced(projection: Projection, starts: Floats, effort: float) -> tuple[Fits, int]:
-    """The fits that settled or lasted, the best first, and how many entered the first heat."""
+def _raced(
+    projection: Projection, starts: Floats, effort: float, avoids_cancelling: bool = False
+) -> tuple[Fits, int]:
+    """The fits that settled or lasted, the best first, and how many entered the first heat.
+
+    If it `avoids_cancelling`, fits whose addends undo each other are the first to drop out.
+    """
     blocks = np.array_split(starts, 1 + len(starts) * len(projection.points) // BLOCK_CELLS)
     order = np.argsort(np.concatenate([projection.costs(block) for block in blocks]))
     entered = max(int(effort * HEATS[0][0]), FINALISTS)
@@ -138,7 +143,9 @@ def _raced(projection: Projection, starts: Floats, effort: float) -> tuple[Fits,
     for size, steps in HEATS:
         fits, is_settled = descended(projection, theta[: max(int(effort * size), FINALISTS)], steps)
         results.append(fits[is_settled])
-        running = _ranked(fits[~is_settled])
+        running = fits[~is_settled]
+        is_last = _cancels(projection, running) & avoids_cancelling
+        running = running[np.lexsort((running.cost, is_last))]
         if not len(theta := running.values[:, projection.split :]):
             break
     return _ranked(Fits.join([*results, running])), len(places)
