@@ -5,6 +5,7 @@ to search for, and its valleys are far wider. This is Golub and Pereyra's variab
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,6 +22,7 @@ from modelspec.formulas.tape import Tape
 
 JITTER = 1e-14  # on a unit diagonal, so that parameters which act alike still have a solution
 ROUNDING = 1e-26  # of Σy²: the sum of squares of an exact fit
+RESTRAINT = 1e-3  # on that diagonal: it hardly moves addends that do not undo each other
 STRIKING = 0.1  # the share of a subset that goes to the most unusual targets, such as a peak's
 
 
@@ -85,6 +87,8 @@ class Projection:
     """`bounds` has the lower ends for the arrangement's names, and then the upper ones. The other
     terms' columns are projected out as well, under a `ridge` for each row."""
 
+    restraint = 0.0
+
     def __init__(
         self,
         arrangement: Arrangement,
@@ -115,13 +119,22 @@ class Projection:
             return self
         return Projection(self.arrangement, points, self.held, self.bounds, self.ridge)
 
+    def restrained(self) -> "Projection":
+        """With a ridge on the linear parameters. Without one, two peaks tend to merge and take huge
+        heights of opposite signs, and then neither can leave."""
+        other = copy(self)
+        other.restraint = RESTRAINT
+        return other
+
     def residuals(self, theta: Floats) -> Floats:
         """At one θ, in the target's units."""
         return np.asarray(self._projected(theta[None], self.split)[1][0, -1] / self.root)
 
     def costs(self, theta: Floats) -> Floats:
-        residuals = self._projected(theta, self.split)[1][:, -1]
-        return np.asarray(np.fmin(np.vecdot(residuals, residuals), np.inf))
+        linear, rows, _ = self._projected(theta, self.split)
+        squares = np.vecdot(rows, rows)
+        cost = squares[:, -1] + self.restraint * np.vecdot(squares[:, :-1], linear**2)
+        return np.asarray(np.fmin(cost, np.inf))
 
     def at(self, theta: Floats) -> Fits:
         tape, split = self.arrangement.tape, self.split
@@ -134,6 +147,12 @@ class Projection:
             slopes[~np.isfinite(slopes)] = 0
         self._whiten(slopes)
         products = rows @ rows.mT
+        if self.restraint:
+            own = np.arange(split)
+            ridge = self.restraint * products[:, own, own]
+            products[:, own, own] += ridge
+            products[:, -1, :split] -= ridge * linear
+            products[:, -1, -1] += np.vecdot(ridge, linear**2)
         cost = np.fmin(products[:, -1, -1], np.inf)
         return Fits(np.concatenate([linear, theta], axis=1), cost, products)
 
@@ -151,7 +170,9 @@ class Projection:
         if not split:
             return theta[:, :0], rows, registers
         limits = self.bounds[:, :split] if self.is_bounded else None
-        linear = solved(columns @ columns.mT, np.vecdot(columns, residuals), JITTER, limits)
+        linear = solved(
+            columns @ columns.mT, np.vecdot(columns, residuals), JITTER + self.restraint, limits
+        )
         residuals -= linear[:, None] @ columns
         return linear, rows, registers
 
@@ -172,7 +193,7 @@ def solved(
     scale = np.sqrt(matrix.diagonal(0, 1, 2)) + 1e-150
     scaled = matrix / scale[:, None] / scale[:, :, None]
     scaled.reshape(len(right), -1)[:, :: size + 1] += damping
-    solution = np.linalg.solve(scaled, (right / scale)[..., None])[..., 0] / scale
+    solution = _solve(scaled, right / scale) / scale
     if limits is None:
         return np.asarray(solution)
     is_held = np.zeros(solution.shape, dtype=bool)
@@ -180,5 +201,13 @@ def solved(
         is_held, clipped = is_held | is_new, np.clip(solution, *limits)
         system = np.where(is_held[..., None], np.eye(size), scaled)
         known = np.where(is_held, clipped * scale, right / scale)
-        solution = np.linalg.solve(system, known[..., None])[..., 0] / scale
+        solution = _solve(system, known) / scale
     return np.asarray(np.clip(solution, *limits))
+
+
+def _solve(matrices: Floats, right: Floats) -> Floats:
+    try:
+        return np.linalg.solve(matrices, right[..., None])[..., 0]
+    except np.linalg.LinAlgError:  # one start that overflows must not stop the others
+        inverses = np.linalg.pinv(np.nan_to_num(matrices, posinf=0, neginf=0))
+        return np.asarray(np.vecdot(inverses, right[:, None]))

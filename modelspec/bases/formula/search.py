@@ -22,7 +22,6 @@ FINALISTS, LAST_STEPS = 3, 300
 SEARCHED_ROWS, FINAL_ROWS = 400, 3_000  # the pipeline takes the last steps on all the rows
 MOST_ROUNDS, PATIENCE = 10, 3  # of further starts; and how many in a row may gain nothing
 CONVINCING = 6  # starts that reach the same fit, for each nonlinear parameter
-CANCELLING = 30.0  # times the squares of their sum, that the addends' own come to
 SAME = 1e-6  # of a sum of squares
 BLOCK_CELLS = 60_000  # draws times rows that are screened together, so that they stay in the cache
 
@@ -56,12 +55,12 @@ def best_of_many(
     count = int(effort * min(DRAWS * len(arrangement.nonlinear), MOST_DRAWS))
     if angles_in(arrangement.expression):
         count = max(count, min(int(WAVE_DRAWS * half_turns(projection.columns)), MOST_WAVE_DRAWS))
-    fits, tried = _raced(few, _drawn(projection, hint, count, random), effort)
+    fits, tried = _raced(few, _drawn(projection, hint, count, random), effort, False)
     idle = 0
-    for _ in range(MOST_ROUNDS):
-        before, is_trapped = fits.cost[0], bool(_cancels(few, fits[:1])[0])
+    for turn in range(MOST_ROUNDS):
+        before = fits.cost[0]
         starts = _partly_redrawn(few, fits, _drawn(projection, {}, count, random), random)
-        more, entered = _raced(few, starts, effort, is_trapped)
+        more, entered = _raced(few, starts, effort, few.split > 1 and turn % 2 == 0)
         fits, tried = _ranked(Fits.join([fits, more])), tried + entered
         is_agreed = _ties(few, fits).sum() >= effort * CONVINCING * len(arrangement.nonlinear)
         idle = 0 if fits.cost[0] < before * (1 - SAME) - few.rounding else idle + 1
@@ -107,18 +106,8 @@ def _partly_redrawn(projection: Projection, fits: Fits, drawn: Floats, random: G
     is_new = random.choice([part for part in parts if part.any()], len(drawn))
     is_new ^= random.random(drawn.shape) < 0.5 * (random.random((len(drawn), 1)) < 0.5)
     is_new |= ~is_new.any(axis=1, keepdims=True)
-    distinct = _distinct(fits)
-    sound = distinct[~_cancels(projection, fits[distinct])]
-    parents = random.choice([*sound, *distinct][:FINALISTS], len(drawn))
+    parents = random.choice(_distinct(fits)[:FINALISTS], len(drawn))
     return np.where(is_new, drawn, fits.values[parents, projection.split :])
-
-
-def _cancels(projection: Projection, fits: Fits) -> Mask:
-    """Whether addends of huge size nearly undo each other. Two peaks can trap each other so."""
-    split = projection.split
-    linear, gram = fits.values[:, :split], fits.gram[:, :split, :split]
-    apart = np.vecdot(linear**2, gram.diagonal(0, 1, 2))
-    return np.asarray(apart > CANCELLING * np.einsum("si,sij,sj->s", linear, gram, linear))
 
 
 def _addends(node: Expression) -> list[Expression]:
@@ -128,24 +117,22 @@ def _addends(node: Expression) -> list[Expression]:
 
 
 def _raced(
-    projection: Projection, starts: Floats, effort: float, avoids_cancelling: bool = False
+    projection: Projection, starts: Floats, effort: float, is_restrained: bool
 ) -> tuple[Fits, int]:
-    """The fits that settled or lasted, the best first, and how many entered the first heat.
-
-    If it `avoids_cancelling`, fits whose addends undo each other are the first to drop out.
-    """
+    """The fits that settled or lasted, the best first, and how many entered the first heat."""
+    first = projection.restrained() if is_restrained else projection
     blocks = np.array_split(starts, 1 + len(starts) * len(projection.points) // BLOCK_CELLS)
-    order = np.argsort(np.concatenate([projection.costs(block) for block in blocks]))
+    order = np.argsort(np.concatenate([first.costs(block) for block in blocks]))
     entered = max(int(effort * HEATS[0][0]), FINALISTS)
     # The best draws often lie in one valley, so half of the places go to merely good ones.
     places = np.append(np.arange(entered // 2), np.linspace(0, len(order) / 3, entered)[1::2])
     theta, results = starts[order[places.astype(int)]], []
-    for size, steps in HEATS:
-        fits, is_settled = descended(projection, theta[: max(int(effort * size), FINALISTS)], steps)
-        results.append(fits[is_settled])
-        running = fits[~is_settled]
-        is_last = _cancels(projection, running) & avoids_cancelling
-        running = running[np.lexsort((running.cost, is_last))]
+    for heat, (size, steps) in enumerate(HEATS, 1):
+        own = first if heat < len(HEATS) else projection
+        fits, is_settled = descended(own, theta[: max(int(effort * size), FINALISTS)], steps)
+        is_done = is_settled & (own is projection)
+        results.append(fits[is_done])
+        running = _ranked(fits[~is_done])
         if not len(theta := running.values[:, projection.split :]):
             break
     return _ranked(Fits.join([*results, running])), len(places)

@@ -25,8 +25,10 @@ SCALE_FREE: dict[str, Callable[[Floats], Floats]] = {
     "log2": np.exp2,
     "log10": lambda value: 10**value,
 }
-# Powers of ten. An exponential is straight below the first, and a step above the second.
-ARGUMENTS, EXPONENTS, RATIOS = (-1.3, 1.7), (-0.7, 0.8), (-2.0, 2.0)
+# Powers of ten. Outside the first pair, an exponential is all but straight, or a step or a spike.
+ARGUMENTS, EXPONENTS, RATIOS = (-1.0, 2.5), (-0.7, 0.8), (-2.0, 2.0)
+# The chance that what is taken from a column marks a place along it, and that what is added does.
+PLACE_TAKEN, PLACE_ADDED = 0.8, 0.4
 NEGATIVE = 0.3  # the chance of a minus sign: laws are mostly written for positive parameters
 WILD, WILDNESS = 0.1, 1.5  # the share of values that stray, and by how many powers of ten
 
@@ -81,7 +83,8 @@ class Draws:
         if self._is_open(known) or not self._is_open(other) or known == 0.0:
             return
         cancelling = self._value(known) * (-1 if node.name == "+" else 1)
-        is_place = self._either() & self._varies(known)
+        chance = PLACE_ADDED if node.name == "+" else PLACE_TAKEN
+        is_place = (self.random.random(self.count) < chance) & self._varies(known)
         self._aim(other, np.where(is_place, cancelling, self._size(known) * self._signed(RATIOS)))
 
     def _aim(self, node: Expression, goal: Floats, is_range: bool = False) -> None:
