@@ -15,6 +15,7 @@ from modelspec.data.rows import BLOCK_ROWS, SAMPLE_ROWS, Examples, Parallel, Row
 from modelspec.data.shards import in_memory
 from modelspec.objective.losses import Loss, Subproblem
 from modelspec.solvers.operator import Operator
+from modelspec.solvers.tabulated import operator_of
 from modelspec.terms.expansion import Expansion
 
 S = TypeVar("S")
@@ -181,7 +182,7 @@ def _expanded(expansion: Expansion, posed: Subproblem, rows: Rows) -> Iterator[B
         part = rows[span]
         y, offset = _encoded(expansion, posed, part)
         yield Block(
-            Operator(expansion.design(part.x)),
+            operator_of(expansion, part.x),
             y,
             part.w,
             part.index,
