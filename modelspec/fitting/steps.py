@@ -32,6 +32,7 @@ NEARLY_BEST = 0.01  # a gap that no user would mind
 RIGID = 1e8  # times a column's squares: a damping that leaves no step
 
 
+@np.errstate(all="ignore")  # a step may leave the law's domain, and is then not taken
 def descend(
     problem: Problem, solver: Solver, tune: Callable[[Problem], Tuning], is_tuned: bool
 ) -> tuple[Expansion, Solved, list[Note]]:
@@ -128,7 +129,6 @@ class _Point:
             alpha = solver.attempt(rigid).alpha * ~self.is_step
         return replace(self, alpha=alpha, objective=self.problem.objectives(alpha)[0])
 
-    @np.errstate(all="ignore")  # a step may leave the law's domain, and is then not taken
     def toward(self, goal: Floats) -> "_Point":
         """As far as the first bound in the way."""
         share = 1.0

@@ -133,6 +133,13 @@ def test_a_mean_may_be_zero_where_the_counts_are(expression, truth):
         assert abs(model.coefficients[name] - value) < 3 * model.standard_errors[name] < value / 3
 
 
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_a_mean_stays_above_zero_where_least_squares_would_not(loss):
+    counts = np.random.default_rng(0).poisson(np.exp(X) / 20)
+    model = modelspec.fit({"x": X}, counts, basis=law("a+b*x"), loss=loss)
+    assert min(model.coefficients.values()) >= 0
+
+
 @pytest.mark.parametrize("loss", ["l1", "huber"])
 def test_gross_outliers_do_not_lead_the_search_astray(loss):
     y = noisy()

@@ -18,6 +18,7 @@ from modelspec.terms.law import NOTHING
 
 REWEIGHTINGS = 4  # they only have to reach the right valley
 FULLY_SEARCHED_LEVELS, LEAST_EFFORT = 6, 0.1  # more levels share the work, and help each other
+LIFTS, LIFT = 12, 10.0  # rounds, and the factor on the weights of rows whose mean is below zero
 LEAST_MEAN = 0.1  # of the smallest positive target: a log link needs means above zero
 
 
@@ -100,6 +101,11 @@ class Finder:
         weighted, local = points, found
         for _ in range(REWEIGHTINGS * bool(np.isfinite(found.cost))):
             weighted = self._reweighted(points, self._fitted(weighted, local))
+            local = nearest(self.projection(weighted), local.values)[0]
+        for _ in range(LIFTS * (self.is_mean and points.y.min() >= 0)):
+            if not (is_below := self._fitted(weighted, local) < 0).any():
+                break
+            weighted = weighted.but(w=weighted.w * np.where(is_below, LIFT, 1))
             local = nearest(self.projection(weighted), local.values)[0]
         fitted = self._fitted(weighted, local)
         errors = np.abs(points.y - fitted)
