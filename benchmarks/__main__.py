@@ -10,6 +10,7 @@ SUITES = [
     "counts",
     "commands",
     "features",
+    "laws",
     "design",
     "accuracy",
     "boosting",

@@ -87,7 +87,9 @@ def test_bad_input_is_named(X, y, others, message):
 
 
 @pytest.mark.parametrize("loss", ["l2", "l1", "linf", "lp", "huber"])
-@pytest.mark.parametrize("basis", [kind for kind in options("basis") if kind != "sum"])
+@pytest.mark.parametrize(
+    "basis", [kind for kind in options("basis") if kind not in ("sum", "formula", "rational")]
+)
 @pytest.mark.parametrize(
     ("X", "y"),
     [([[1.0, 2.0]], [7.0]), (np.eye(6)[:, :2], [7.0] * 6)],

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from modelspec.core.arrays import Floats, Stored
+from modelspec.core.arrays import Floats, Mask, Stored
 from modelspec.core.registry import Record
 from modelspec.data.rows import BLOCK_ROWS, spans
 from modelspec.data.schema import Variable
+from modelspec.formulas.graph import Expression, call, substituted, total
 from modelspec.terms.term import INTERCEPT, BasisFunction, Intercept, Roughness, Term
 
 BLOCK_CELLS = 24_000_000  # 190 MB of Φ
@@ -37,6 +38,15 @@ class Expansion(Record):
     def has_intercept(self) -> bool:
         return isinstance(self.terms[0], Intercept)
 
+    @cached_property
+    def is_parameter(self) -> Mask:
+        """For each column of Φ, whether it belongs to a law."""
+        return np.repeat([t.has_parameters for t in self.terms], [t.size for t in self.terms])
+
+    @property
+    def has_parameters(self) -> bool:
+        return any(term.has_parameters for term in self.terms)
+
     @property
     def block_rows(self) -> int:
         """How many rows of Φ may stand in memory at once."""
@@ -59,6 +69,18 @@ class Expansion(Record):
                 result[rows] += term.values(x[rows] if term.sees_missing else filled, matrix[span])
         return result.reshape(len(x), *coefficients.shape[1:])
 
+    def offset(self, x: Floats) -> Floats | None:
+        """What the laws that are being fitted add to Φ α."""
+        if not self.has_parameters:
+            return None
+        filled = filled_in(x, self.fill)
+        return np.asarray(sum(term.offset(filled) for term in self.terms))
+
+    def for_output(self, output: int) -> "Expansion":
+        if not self.has_parameters:
+            return self
+        return self.but(terms=[term.for_output(output) for term in self.terms])
+
     def readable(self, coefficients: Floats) -> dict[str, Floats]:
         """The coefficients that users read: for each name, a row of k values."""
         table: dict[str, Floats] = {}
@@ -76,6 +98,20 @@ class Expansion(Record):
                 known[term.label][1].factors[0]["fill"] = float(self.fill[term.columns[0]])
         return known | {INTERCEPT: (Intercept(), BasisFunction([], 1.0))}
 
+    def graph(self, inputs: Sequence[Variable], alpha: Floats) -> Expression | None:
+        """Φ α, over inputs that may be missing."""
+        known = {
+            v.name: call("missing", v.name, fill, v.name, hint=f"{v.name}_known")
+            for v, fill in zip(inputs, self.fill.tolist(), strict=True)
+            if v.levels is None
+        }
+        addends = []
+        for term, span in self.layout:
+            if (graph := term.graph(inputs, alpha[span])) is None:
+                return None
+            addends.append(graph if term.sees_missing else substituted(graph, known))
+        return total(addends)
+
     def centred(self) -> tuple["Expansion", dict[str, tuple[float, float]]]:
         terms, scales = zip(*(term.centred() for term in self.terms), strict=True)
         return self.but(terms=list(terms)), {k: v for own in scales for k, v in own.items()}
@@ -83,6 +119,13 @@ class Expansion(Record):
     def finished(self, coefficients: Floats) -> tuple["Expansion", Floats]:
         pairs = [term.finished(coefficients[span]) for term, span in self.layout]
         return self.but(terms=[term for term, _ in pairs]), np.vstack([c for _, c in pairs])
+
+    def anchored(self, coefficients: Floats) -> Floats:
+        """Those of finished terms, with the laws themselves in place of any step from them."""
+        for term, span in self.layout:
+            if term.has_parameters:
+                coefficients[span] = term.anchors
+        return coefficients
 
     def reaching(self, alpha: Floats, root: Callable[[], Floats]) -> "Expansion":
         def own(span: slice) -> Floats:
@@ -92,10 +135,10 @@ class Expansion(Record):
         return self.but(terms=terms)
 
     def forgone(self, x: Floats, alpha: Floats) -> Floats:
-        filled, total = filled_in(x, self.fill), np.zeros(len(x))
+        filled, gain = filled_in(x, self.fill), np.zeros(len(x))
         for term, span in self.layout:
-            total += term.forgone(filled, alpha[span])
-        return total
+            gain += term.forgone(filled, alpha[span])
+        return gain
 
     @property
     def least_ridge(self) -> Floats:
@@ -107,10 +150,11 @@ class Expansion(Record):
         )
 
     def penalisable(self) -> list[Roughness]:
-        """A unit diagonal on each term but the intercept."""
+        """A unit diagonal on each term but the intercept and the laws."""
         return self._widened(
             (Roughness(term.label, np.ones(term.size), term.alias), span)
             for term, span in self.layout[self.has_intercept :]
+            if not term.has_parameters
         )
 
     def _widened(self, parts: Iterable[tuple[Roughness, slice]]) -> list[Roughness]:

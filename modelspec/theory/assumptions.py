@@ -42,7 +42,8 @@ def assume(spec: Specification, inputs: Inputs, n: int, signal: float) -> Assump
     estimate = None
     if inputs.has_targets:
         estimate = select(spec, inputs.schema, Examples.of(inputs.measured, spec.seed))
-    if basis := planned_basis(estimate.settled if estimate else spec):
+    is_law = estimate and estimate.expansion.has_parameters  # best planned for as it was fitted
+    if not is_law and (basis := planned_basis(estimate.settled if estimate else spec)):
         expansion = _spanning(spec.but(basis=basis), inputs, n)
     else:
         assert estimate
