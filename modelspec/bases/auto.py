@@ -6,7 +6,7 @@ from pydantic import PositiveFloat
 
 from modelspec.bases.basis import Basis, Choice, Declaration, Training
 from modelspec.bases.kernel import Kernel
-from modelspec.bases.kernel.basis import EXACT_ROWS
+from modelspec.bases.kernel.basis import EXACT_ROWS, MOST_ROWS_KEPT
 from modelspec.bases.linear import Linear
 from modelspec.bases.products import MOST_FOR_ALL_PRODUCTS, Additive, Tensor
 
@@ -36,9 +36,10 @@ class Auto(Declaration, Choice, kind="auto"):
         usual, count = Kernel(inputs=self.inputs), KERNELS if training.loss.is_squared else COSTLY
         warped, kernels = usual.but(warp=True), [(usual, 0.25)]
         if training.axes[1:] and training.extent.count > EXACT_ROWS:
-            # Many rows determine more mixtures, and show how rough the function is.
+            # Many rows determine more mixtures, and show how rough the function is. On very many,
+            # each kernel takes minutes, and one leaves little to gain.
             rough = warped.but(function="exponential", mixtures=MORE_MIXTURES)
-            kernels = [(rough, 1.0), (warped, 0.25)]
+            kernels = [(rough, 1.0), (warped, 0.25)] * (training.extent.count <= MOST_ROWS_KEPT)
         elif training.axes[1:]:
             unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
             kernels = [(smooth, 0.25), (unmixed, 0.25), (warped, 0.5)]

@@ -38,7 +38,8 @@ def examples(seed, loss, rows=150):
     if (checked := Specification.checked({"loss": loss}).loss).has_classes:
         y = np.digitize(y + random.normal(size=rows), [0.5, 2][: 1 + seed % 2])
     elif not checked.is_residual:
-        y = random.poisson(np.exp(y.clip(max=4) / 2)) + (loss == "gamma")
+        scatter = random.gamma(2, 0.5, rows) if loss == "negative_binomial" else 1
+        y = random.poisson(np.exp(y.clip(max=4) / 2) * scatter) + (loss == "gamma")
     return X, y, random.uniform(0.5, 2, rows)
 
 
