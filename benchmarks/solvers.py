@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 from scipy.interpolate import BSpline
@@ -16,7 +17,7 @@ KNOTS = np.linspace(0, 1, 10)
 
 
 def run():
-    for case in (l1, linf, l2, penalised, smooth, small):
+    for case in (l1, linf, l2, penalised, smooth, categories, tuned_lasso, small):
         case()
 
 
@@ -253,6 +254,47 @@ def _lasso(x, design, y):
     # Past 20,000 rows our scales come from a sample, so the two strengths differ slightly.
     spec = {"penalty": {"kind": "lasso", "strength": 0.2 * len(y) / y.std()}}
     _contest("Lasso", x, y, objective, spec, peers, tolerance=1e-4)
+
+
+def categories(rows=300_000):
+    random = np.random.default_rng(0)
+    codes = {f"c{count}": random.integers(count, size=rows) for count in (10, 20, 50, 300)}
+    X = pd.DataFrame({name: pd.Categorical(own.astype(str)) for name, own in codes.items()})
+    z = sum(random.normal(0, 0.3, own.max() + 1)[own] for own in codes.values())
+    _categories(X, z + random.normal(size=rows), "l2", "normal")
+    _categories(X, 1.0 * (z + random.logistic(size=rows) > 0), "logistic", "binomial")
+    _categories(X, random.poisson(np.exp(z)), "poisson", "poisson")
+
+
+def _categories(X, y, loss, family):
+    peer = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True)
+
+    def deviance(fit):
+        is_classifier = loss == "logistic" and isinstance(fit, modelspec.Model)
+        means = fit.predict_proba(X)[:, 1] if is_classifier else fit.predict(X)
+        return peer.family_instance.deviance(y * 1.0, means)
+
+    peers = [timed("glum", lambda: peer.fit(X, y), deviance)]
+    compare(f"{loss}, 380 levels {X.shape}", ours(X, y, deviance, loss=loss), peers)
+
+
+def tuned_lasso():
+    for rows, inputs in ((300, 1_000), (5_000, 100)):
+        _tuned_lasso(rows, inputs)
+
+
+def _tuned_lasso(rows, inputs):
+    """The value is the squared error on fresh rows."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows + 5_000, inputs)) + random.normal(0, 0.5, (rows + 5_000, 1))
+    y = x[:, :15] @ random.normal(size=15) + random.normal(size=len(x))
+
+    def error(fit):
+        return np.mean((fit.predict(x[rows:]) - y[rows:]) ** 2)
+
+    peer = timed("LassoCV", lambda: linear_model.LassoCV().fit(x[:rows], y[:rows]), error)
+    mine = ours(x[:rows], y[:rows], error, penalty="lasso")
+    compare(f"Self-tuned lasso ({rows}, {inputs})", mine, [peer], tolerance=0.05)
 
 
 def small():

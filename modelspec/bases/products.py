@@ -57,6 +57,10 @@ class Composition(Basis):
         families = settled.family.revisions(training, pulls, _curve_size(training))
         return (settled.but(family=family) for family in families)
 
+    def _notes(self, settled: Self) -> list[Note]:
+        given, found = (getattr(basis.family, "period", None) for basis in (self, settled))
+        return [Note(f"period=auto found a period of {found:.6g}.")] if given == "auto" else []
+
     def _factors(self, training: Training, max_size: int | None = None) -> list[Factor]:
         """A factor for each input that varies. `max_size` binds one whose size is automatic."""
         factors = (self._factor(axis, training, max_size) for axis in training.axes)
@@ -78,7 +82,7 @@ class Additive(Composition, Grouped, kind="additive"):
         training, deviations = self._split(training, self.family.is_smoothed)
         settled = self.but(family=self.family.settled(training))
         terms = [product_of([factor], training) for factor in settled._factors(training)]
-        return Learned([*terms, *deviations], settled)
+        return Learned([*terms, *deviations], settled, self._notes(settled))
 
     def doubts(self, training: Callable[[], Training], pulls: Pulls) -> list[Note]:
         axes = training().on(self.selection).axes
@@ -119,7 +123,8 @@ class Tensor(Composition, kind="tensor"):
             margins = settled._all_margins(training)
             self._check_size(margins, len(training.axes))
             products = [[*p] for k, own in enumerate(margins, 1) for p in combinations(own, k)]
-        return Learned([product_of(p, training, self.total_degree) for p in products], settled)
+        terms = [product_of(p, training, self.total_degree) for p in products]
+        return Learned([*terms], settled, self._notes(settled))
 
     def revisions(self, settled: Self, training: Training, pulls: Pulls) -> Iterator[Self]:
         if self.products == "auto" and isinstance(known := settled.products, list):

@@ -23,6 +23,7 @@ from modelspec.solvers.whitening import whiten
 
 SANDWICH_TERMS = 500  # a larger model's empirical matrices are nearly all noise
 EVIDENCE = 2.0  # times its own noise, by which an empirical matrix must differ to count at all
+INTERPOLATING = 1e-3  # degrees of freedom that are left to the residuals
 MOST_CLUSTERS = 2_000  # neighbouring groups beyond these are merged, which leaves the sum unbiased
 
 
@@ -129,8 +130,11 @@ def dispersion_of(
     if not loss.has_working_model:
         return 1.0, None, f"loss={loss.kind} has no quadratic model, and so no honest variance"
     # Where only exact copies of rows leave it any freedom, they are no evidence of small noise.
-    own = spare - design.observations * (1 - solved.tuning.originals)
-    spare = own if NO_FREEDOM < own < spare / 2 else spare
+    originals = design.observations * solved.tuning.originals
+    spare = own if (own := spare - design.observations + originals) < spare / 2 else spare
+    if spare < INTERPOLATING and solved.problem.ridge.any() and loss.is_squared:
+        # Its residuals are rounding. The likelihood still gives the prior's scale.
+        return solved.solution.objective / max(originals - 1, 1), max(spare, 0), None
     if spare <= NO_FREEDOM:
         return 1.0, None, "it passes through every row, which leaves nothing to measure the noise"
     if not loss.is_smooth:

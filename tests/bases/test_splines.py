@@ -124,6 +124,7 @@ def test_a_season_whose_second_harmonic_is_the_stronger():
     y = np.sin(2 * np.pi * t / 7) + 2 * np.cos(4 * np.pi * t / 7) + random.normal(0, 0.5, 500)
     model = modelspec.fit(t, y, basis=splines(period="auto"))
     assert model.config["basis"]["family"]["period"] == pytest.approx(7, abs=0.01)
+    assert model.notes[0].startswith("period=auto found a period of ")
 
 
 def test_noise_has_no_period():
