@@ -21,7 +21,7 @@ from modelspec.fitting.metrics import row_measures
 from modelspec.model.fitted import FittedModel, Scored
 from modelspec.objective.losses import Loss
 
-PICTURED = ("observed", "predicted", "scores", "x")
+PICTURED = ("observed", "predicted", "scores", "x", "w")
 PERIODS = 10  # long enough that errors in time order are about independent from one to the next
 TRUTH_POINTS = 4_000  # they give the spread of J's integrand to about a tenth
 # Irrational, so that no round number lies where two ways to compute it would round apart.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class DiscountedReml(Criterion):
         free = np.isnan(tuning.given).sum()
         is_nested = free > 1 and _units(tuning.splitter) < UNITS_A_STRENGTH * free
 
-        def judged(effect: float) -> tuple[float, Tuning]:
+        def validated(effect: float) -> Tuning:
             start = replace(tuning, design_effect=effect)
             tuned = Reml().tune(start)
 
@@ -150,9 +150,13 @@ class DiscountedReml(Criterion):
                 return Reml().tune(start.on(design=fold)).problem
 
             scores = validation.scores(tuned.problem, retuned if is_nested else None)
-            return validation.error(tuned.problem, scores), replace(tuned, held_out=scores)
+            return replace(tuned, held_out=scores)
 
-        return min(map(judged, progress(effects, "Validating")), key=lambda pair: pair[0])[1]
+        found = list(map(validated, progress(effects, "Validating")))
+        # A loss that adapts would excuse a poor fit, so the closest fit's loss judges them all.
+        return min(
+            found, key=lambda one: validation.error(found[-1].problem, cast(Floats, one.held_out))
+        )
 
 
 class CrossValidation(Criterion):
@@ -269,7 +273,7 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
     design, loss, flat = tuning.problem.design, tuning.problem.loss, alpha.ravel()
     if not loss.is_residual:
         gradient, hessian, squares = design.reduce(partial(_working_model, loss, alpha))
-    elif working := loss.working_model((rows := design.whole).phi @ alpha, rows.y, rows.w):
+    elif working := loss.working_model((rows := design.whole).phi @ alpha, rows):
         gradient, squares = (rows.w * working.slope) @ rows.phi, working.squares
         hessian = working.curvature * design.moments.gram
     else:
@@ -282,7 +286,7 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
 
 
 def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floats, float]:
-    working = loss.working_model(block.phi @ alpha, block.y, block.w)
+    working = loss.working_model(block.phi @ alpha, block)
     return *block.pulled_back(working.slope, working.curvature), working.squares
 
 
