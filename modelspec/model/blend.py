@@ -44,6 +44,16 @@ class Member(Term, kind="member"):
     def write(self, x: Floats, out: Floats) -> None:
         out[:] = self.decoded(self.predictor.scores(x))
 
+    def addends(self, coefficients: Floats) -> list[tuple[Term, Floats]]:
+        if self.power != 1 or self.is_linked or self.size > 1:
+            return [(self, coefficients)]
+        alpha, layout = self.predictor.coefficients @ coefficients, self.predictor.expansion.layout
+        return [addend for term, span in layout for addend in term.addends(alpha[span])]
+
+    @property
+    def work(self) -> int:
+        return sum(term.work for term in self.predictor.expansion.terms)
+
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         return [self.label], coefficients.sum(axis=0, keepdims=True)
 

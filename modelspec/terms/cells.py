@@ -68,6 +68,10 @@ class CellKernel(Term, kind="cells"):
     def size(self) -> int:
         return len(self.rows) + (len(self.edges) - 1) * self.kernel.size
 
+    @property
+    def work(self) -> int:
+        return self.size // (len(self.edges) - 1)
+
     def write(self, x: Floats, out: Floats) -> None:
         cells, out[:] = self.neighbourhoods(x), 0
         for cell in np.unique(cells):

@@ -52,6 +52,17 @@ class Product(Term, kind="product"):
             return factor.combined(x[:, factor.column], coefficients)
         return super().values(x, coefficients)
 
+    def averaged(self, x: Floats, kept: list[int], others: Floats, coefficients: Floats) -> Floats:
+        """The mean of each product is that of its other factors, times the kept ones."""
+        own, rest = np.ones((len(x), self.size)), np.ones((len(others), self.size))
+        for factor, picks in zip(self.factors, self.picks.T, strict=True):
+            rows, products = (x, own) if factor.column in kept else (others, rest)
+            products *= factor.design(rows[:, factor.column])[:, picks]
+        own *= rest.mean(axis=0)
+        if self.shift is not None and self.scale is not None:
+            own = (own - self.shift) / self.scale
+        return own @ coefficients
+
     def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
         factor = self._curve
         return self.but(factors=[factor.reaching(coefficients, root)]) if factor else self

@@ -26,6 +26,13 @@ class Slopes(Term, kind="slopes"):
         np.subtract(x if takes_all else x[:, self.columns], self.centre, out=out)
         out *= 1 / self.scale
 
+    def addends(self, coefficients: Floats) -> list[tuple[Term, Floats]]:
+        def line(own: slice) -> Term:
+            fields = ("columns", "inputs", "centre", "scale")
+            return self.but(**{name: getattr(self, name)[own] for name in fields})
+
+        return [(line(slice(j, j + 1)), coefficients[j : j + 1]) for j in range(self.size)]
+
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         slopes = coefficients.astype(np.longdouble) * (1 / self.scale)[:, None]
         if not self.centre.any():

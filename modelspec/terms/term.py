@@ -9,11 +9,12 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.core.registry import Component
-from modelspec.data.rows import Parallel
+from modelspec.data.rows import Parallel, spans
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Expression, call
 
 INTERCEPT = "intercept"
+MIXED_CELLS = 8_000_000  # 64 MB of rows that mix two sets of inputs, or of their functions
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,26 @@ class Term(Component, group="term"):
     def roughness(self) -> list[Roughness]:
         """What `penalty=auto` charges."""
         return []
+
+    def addends(self, coefficients: Floats) -> list[tuple["Term", Floats]]:
+        """The same function as a sum of terms with fewer inputs each, where it is one."""
+        return [(self, coefficients)]
+
+    def averaged(self, x: Floats, kept: list[int], others: Floats, coefficients: Floats) -> Floats:
+        """Its mean value over the rows of `others`, with the `kept` inputs from each row of x."""
+        means = []
+        for span in spans(len(x), 1 + MIXED_CELLS // others.size):
+            mixed = np.tile(others, (len(x[span]), 1))
+            mixed[:, kept] = x[span][:, kept].repeat(len(others), axis=0)
+            step = 1 + MIXED_CELLS // self.work
+            values = [self.values(mixed[rows], coefficients) for rows in spans(len(mixed), step)]
+            means.append(np.vstack(values).reshape(len(x[span]), len(others), -1).mean(axis=1))
+        return np.vstack(means)
+
+    @property
+    def work(self) -> int:
+        """How many functions its value at one row takes."""
+        return self.size
 
     def unexplained(self, wanted: Combinations) -> Floats | float:
         """The prior variance that its functions cannot express, at a strength and a noise of 1."""
