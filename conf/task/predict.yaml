@@ -7,3 +7,4 @@ probabilities: false  # of each class, under loss=logistic
 inverse: false  # read a calibration backwards: predict its one input from the measured output
 confidence: null  # such as 0.95, for the curve itself
 derivative: null  # a column, for the slope in it
+contributions: false  # of each input to the score, with a baseline

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,17 @@ from modelspec.core.threads import blas_for
 from modelspec.data.schema import Label
 from modelspec.explain import calculus, effects, intervals, marks, summary
 from modelspec.explain.coefficients import Centred, centred, coefficient_table, geometry
+from modelspec.explain.contributions import contribution_columns
+from modelspec.explain.importance import importance
 from modelspec.explain.inversion import Calibration
+from modelspec.explain.sensitivity import Sensitivity, sensitivity
 from modelspec.export.writing import Exported, export
 from modelspec.model.file import read_model, write_model
 from modelspec.model.fitted import Account, FittedModel
 from modelspec.tables.frames import Frame, as_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 THREADED_ROWS = 1_000  # fewer are predicted in less time than it takes to hand out the cores
 
@@ -93,9 +99,42 @@ class Model:
         """One for each bump, or for each of a kernel's inputs."""
         return geometry(self.predictor, "widths")
 
-    def effect(self, name: str, values: Any = None, level: float = 0.95) -> effects.Effect:
-        """How f changes along an input, or how a one-input term does. By default, on a grid."""
-        return effects.effect_of(self.trained, name, values, level)
+    def effect(
+        self,
+        name: str,
+        values: Any = None,
+        level: float = 0.95,
+        *,
+        given: Mapping[str, Any] | None = None,
+    ) -> effects.Effect:
+        """How f changes along an input, or how a one-input term does. By default, on a grid.
+
+        It averages over the other inputs, but for those whose values are `given`.
+        """
+        with blas_for():
+            return effects.effect_of(self.trained, name, values, level, given)
+
+    def importance(self) -> dict[str, float]:
+        """Each input's share of how far the scores move, the largest first. They add up to 1."""
+        with blas_for():
+            return importance(self.trained)
+
+    def contributions(self, X: Any) -> "pd.DataFrame":
+        """Shapley values: a `baseline`, and a column for each input. A row adds up to its score."""
+        import pandas as pd
+
+        with blas_for():
+            columns = contribution_columns(self.trained, self.encode(X))
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def sensitivity(self, ranges: Mapping[str, Any] | None = None) -> Sensitivity:
+        """Sobol indices of the predictions, when each column varies independently over its range.
+
+        A range is (low, high), one value, a list of labels, or a distribution from `scipy.stats`.
+        By default it is the training range, or all the levels.
+        """
+        with blas_for():
+            return sensitivity(self.trained, ranges)
 
     @property
     def covariance(self) -> Floats:

@@ -1,5 +1,6 @@
-"""How the fitted function changes along one input, while the others stay at typical values."""
+"""How the fitted function changes along one input, on average over the others."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,20 +10,25 @@ from numpy.typing import NDArray
 
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, suggestion
-from modelspec.data.schema import UNSEEN
+from modelspec.data.schema import UNSEEN, Variable
+from modelspec.explain.addends import Encoded, addends_of, affordable
 from modelspec.model.fitted import FittedModel, check_level
 from modelspec.tables.frames import as_frame, match_name
 from modelspec.terms.term import Combinations, Term
 
-GRID = 200
+GRID, COARSEST_GRID = 200, 40
+# Values of basis functions, for an input that interacts: a few hundredths of a second.
+CURVE_WORK, BAND_WORK = 2_000_000, 1_000_000
+FEWEST_BAND_ROWS = 16  # a mean over fewer rows is less certain, so its band errs on the wide side
 
 
 @dataclass(frozen=True)
 class Effect:
-    """`change` is f at each of the `values` of `input`, less f at its median.
+    """`average` is the mean of f over the background, with `input` at each of the `values`. For a
+    model of one input it is the curve itself. `change` is that, less the mean at the input's median.
 
-    It is in the units of the scores, and n × k for several outputs. `lower` and `upper` are its
-    pointwise confidence band, where the model has standard errors.
+    Both are in the units of the scores, and n × k for several outputs. `lower` and `upper` are the
+    change's pointwise confidence band, where the model has standard errors.
     """
 
     input: str
@@ -30,6 +36,7 @@ class Effect:
     change: Floats
     lower: Floats | None
     upper: Floats | None
+    average: Floats
 
     @property
     def ratio(self) -> Floats:
@@ -39,55 +46,89 @@ class Effect:
 
 
 def effect_of(
-    model: FittedModel, name: str, values: Any = None, level: float | None = 0.95
+    model: FittedModel,
+    name: str,
+    values: Any = None,
+    level: float | None = 0.95,
+    given: Mapping[str, Any] | None = None,
 ) -> Effect:
     """With no `level`, it has no band."""
     check_level(0.5 if level is None else level)
-    expansion = model.predictor.expansion
     column, layout = _find(model, name)
     variable, terms = model.schema.inputs[column], [term for term, _ in layout]
+    addends = [addend for addend in addends_of(model, layout) if column in addend.columns]
+    others = _background(model, column, given or {})
+    work = sum(addend.term.work for addend in addends if addend.columns[1:])
     if values is None and variable.levels is not None:
         values = np.array(variable.levels, dtype=object)
         codes: Floats = np.arange(len(values), dtype=float)
     elif values is None:
-        values = codes = _grid(model, column, terms)
+        points = np.clip(CURVE_WORK // max(work * len(others), 1), COARSEST_GRID, GRID)
+        values = codes = _grid(model, column, terms, int(points))
     else:
-        # For an input such as log(x), the values are those of the formula.
-        codes = variable.but(formula=None).encode(as_frame({variable.name: values}))
-    x = np.tile(expansion.fill, (len(codes) + 1, 1))
+        codes = _encoded(variable, values)
+    x = np.tile(model.predictor.expansion.fill, (len(codes) + 1, 1))
     x[1:, column] = codes
     if is_grouping := any(term.varies_by == column for term in terms):
         x[0, column] = UNSEEN  # which has the common curve
-    if not terms:
-        return Effect(variable.name, np.asarray(values), np.zeros(len(codes)), None, None)
-    phi, contrast = expansion.but(terms=terms).design(x), np.zeros((len(codes), expansion.size))
-    contrast[:, np.r_[*(span for _, span in layout)]] = phi[1:] - phi[0]
-    change = contrast @ model.predictor.coefficients
-    is_whole = len(terms) == sum(column in term.columns for term in expansion.terms)
-    is_whole = is_whole and not is_grouping
-    if level is None or (errors := _errors(model, x, contrast, is_whole)) is None:
-        return Effect(variable.name, np.asarray(values), _squeezed(change), None, None)
-    margin = model.uncertainty.posterior.critical(level) * errors
-    return Effect(
-        variable.name,
-        np.asarray(values),
-        *map(_squeezed, (change, change - margin, change + margin)),
-    )
+    others[:, column] = x[0, column]
+    with np.errstate(all="ignore"):
+        start = model.predictor.expansion.values(others, model.predictor.coefficients).mean(axis=0)
+        means = np.zeros((len(x), len(start)))
+        rows, background = Encoded.of(model, x), Encoded.of(model, others)
+        for addend in addends:
+            means += addend.averaged(addend.seen(rows), [column], addend.seen(background))
+    change, lower, upper = means[1:] - means[0], None, None
+    if terms and level is not None and model.has_errors:
+        count = affordable(BAND_WORK, work * GRID, FEWEST_BAND_ROWS, len(others)) if work else 1
+        is_whole = len(terms) == sum(column in t.columns for t in model.predictor.expansion.terms)
+        contrasts = _contrasts(others[:count], column, x[:, column])
+        if (errors := _errors(model, contrasts, layout, is_whole and not is_grouping)) is not None:
+            margin = model.uncertainty.posterior.critical(level) * errors
+            lower, upper = _squeezed(change - margin), _squeezed(change + margin)
+    average = _squeezed(start + change)
+    return Effect(variable.name, np.asarray(values), _squeezed(change), lower, upper, average)
 
 
-def _errors(model: FittedModel, x: Floats, contrast: Floats, is_whole: bool) -> Floats | None:
-    """Of the change from the first row of x to each other, in all terms or in the contrast's."""
-    if not model.has_errors:
-        return None
+def _encoded(variable: Variable, values: Any) -> Floats:
+    """For an input such as log(x), the values are those of the formula."""
+    return variable.but(formula=None).encode(as_frame({variable.name: values}))
+
+
+def _background(model: FittedModel, column: int, given: Mapping[str, Any]) -> Floats:
+    rows = model.background.copy()
+    for name, value in given.items():
+        if (found := match_name(name, model.inputs)) is None:
+            raise ConfigError(f'given: no input "{name}". {suggestion(name, model.inputs)}')
+        place = model.inputs.index(found)
+        variable = model.schema.inputs[place]
+        if place == column or np.ndim(value):
+            raise ConfigError(f'given: "{name}" must be another input, with one value.')
+        rows[:, place] = _encoded(variable, [value])
+        if variable.levels and rows[0, place] == UNSEEN:
+            raise ConfigError(f'given: "{name}" has no level {value!r}. It has {variable.levels}.')
+    return rows
+
+
+def _contrasts(others: Floats, column: int, codes: Floats) -> Combinations:
+    """The mean over the rows at each code but the first, less their mean at the first."""
+    count = len(others)
+    x = np.tile(others, (len(codes) - 1, 2, 1))
+    x[:, :count, column], x[:, count:, column] = codes[1:, None], codes[0]
+    return Combinations(x, np.tile(np.repeat([1 / count, -1 / count], count), (len(x), 1)))
+
+
+def _errors(
+    model: FittedModel, contrasts: Combinations, layout: list[tuple[Term, slice]], is_whole: bool
+) -> Floats | None:
+    """In all terms, or in those of the layout."""
     if is_whole:
-        pairs = Combinations(
-            np.stack(np.broadcast_arrays(x[1:], x[:1]), axis=1), np.tile([1.0, -1], (len(x) - 1, 1))
-        )
         outputs = range(len(model.predictor.response.outputs))
-        return np.asarray(np.sqrt([model.uncertainty.of(pairs, output) for output in outputs]).T)
+        return np.asarray(np.sqrt([model.uncertainty.of(contrasts, k) for k in outputs]).T)
     with suppress(ConfigError):  # a large kernel has no covariance of coefficients
-        roots = model.uncertainty.posterior.covariance_roots()
-        return np.column_stack([np.linalg.norm(contrast @ root, axis=1) for root in roots])
+        roots, own = model.uncertainty.posterior.covariance_roots(), np.r_[*(s for _, s in layout)]
+        phi = contrasts.of(model.predictor.expansion.but(terms=[t for t, _ in layout]).design)
+        return np.column_stack([np.linalg.norm(phi @ root[own], axis=1) for root in roots])
     return None
 
 
@@ -132,10 +173,10 @@ def _belongs(term: Term, column: int) -> bool:
     return column in term.columns and term.varies_by in (None, column)
 
 
-def _grid(model: FittedModel, column: int, terms: list[Term]) -> Floats:
+def _grid(model: FittedModel, column: int, terms: list[Term], points: int) -> Floats:
     """The training range, or one period where the effect only repeats over it."""
     low, high = model.account.low[column], model.account.high[column]
     periods = {term.geometry.get("period", np.inf) for term in terms if not term.is_absence}
     if len(periods) == 1 and (period := periods.pop()) < (high - low) / 2:
         low, high = 0, period
-    return np.asarray(np.linspace(low, high, GRID))
+    return np.asarray(np.linspace(low, high, points))

@@ -11,6 +11,10 @@ from modelspec.data.schema import UNSEEN
 from modelspec.model.fitted import FittedModel
 from modelspec.tables.frames import Frame
 
+# A blank is routine where training had enough of them to learn what one means: ten, or in a small
+# table a tenth of the rows.
+FEWEST_BLANKS, ENOUGH_BLANKS, ROUTINE_SHARE = 5, 10, 0.1
+
 Marks = dict[str, Mask]
 """For each reason to distrust a prediction, the rows that it concerns."""
 
@@ -19,10 +23,11 @@ def marks_of(model: FittedModel, frame: Frame) -> Marks:
     import pandas as pd
 
     x, account, marks = model.schema.encode(frame), model.account, {}
+    routine = np.clip(ROUTINE_SHARE * account.rows["used"], FEWEST_BLANKS, ENOUGH_BLANKS)
     for place, variable in enumerate(model.schema.inputs):
         name, values = variable.name, x[:, place]
         missing = np.isnan(values) if variable.levels is None else pd.isna(variable.values(frame))
-        marks[f"{name} is missing"] = missing
+        marks[f"{name} is missing"] = missing & (account.filled.get(name, 0) < routine)
         if variable.levels is None:
             outside = (values < account.low[place]) | (values > account.high[place])
             marks[f"{name} is outside the training range"] = outside

@@ -19,6 +19,7 @@ from modelspec.fitting.notes import notes_on
 from modelspec.fitting.posteriors import level_deviations, posterior_of
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
+from modelspec.model.background import made_up
 from modelspec.model.fitted import Account, FittedModel, Metrics, TermSummary
 from modelspec.model.posterior import Posterior
 
@@ -48,6 +49,7 @@ def _measured(estimate: Estimate, dataset: Dataset, model: FittedModel) -> Fitte
     with blas_for():
         metrics = tally(model.predictor, spec.loss, schema, examples).metrics("train")
         posterior = posterior_of(estimate, examples.sample, schema.sigma is not None)
+        background = made_up(examples.sample, schema.inputs, spec.seed)
         basis = cast(Basis, spec.basis)
         doubts = (
             []
@@ -58,6 +60,7 @@ def _measured(estimate: Estimate, dataset: Dataset, model: FittedModel) -> Fitte
     deviations = level_deviations(estimate, posterior, model.account.low, model.account.high)
     account = model.account.but(
         config=spec.as_dict(),
+        background=background,
         filled=_missing_counts(dataset),
         terms=[term.but(deviation=deviations.get(term.label)) for term in model.account.terms],
         metrics=metrics,

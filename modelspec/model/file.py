@@ -63,6 +63,8 @@ def _checked(content: dict[str, Any]) -> FittedModel:
     inputs, expansion, x = model.schema.inputs, model.predictor.expansion, model.account.low[None]
     if not len(inputs) == len(expansion.fill) == x.shape[1] == len(model.account.high):
         raise ValueError("Its parts disagree on the number of inputs.")
+    if model.background.shape[1:] != x.shape[1:] or not len(model.background):
+        raise ValueError("Its background does not match its inputs.")
     if set(columns_of(inputs)) - set(model.schema.columns) or not model.schema.target.columns:
         raise ValueError("An input reads a column that it does not list.")
     response = model.predictor.response

@@ -13,6 +13,7 @@ from modelspec.core.notes import StoredNote
 from modelspec.core.registry import Record
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Label, Schema
+from modelspec.model.background import spread_over
 from modelspec.model.noise import Noise
 from modelspec.model.posterior import Posterior
 from modelspec.model.predictor import Predictor
@@ -46,6 +47,8 @@ class Account(Record):
     curves: dict[str, list[tuple[int, float]]]
     low: Stored
     high: Stored
+    background: Stored | None = None
+    """Made-up rows that resemble the training inputs. Explanations average over them."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,18 @@ class FittedModel:
         if self.posterior is None:
             raise ConfigError("This model's file holds no covariance. Fit it again to get one.")
         return Uncertainty(self.schema, self.predictor, self.posterior)
+
+    @cached_property
+    def background(self) -> Floats:
+        """A file without one gets rows that are spread evenly over the inputs' ranges."""
+        if (stored := self.account.background) is not None:
+            return stored
+        return spread_over(self.schema.inputs, self.account.low, self.account.high)
+
+    @cached_property
+    def explained(self) -> dict[str, Any]:
+        """Costly explanations that the console, the pictures and the report all ask for."""
+        return {}
 
     @property
     def has_errors(self) -> bool:

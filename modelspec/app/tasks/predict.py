@@ -20,6 +20,7 @@ from modelspec.core.threads import blas_for, in_threads
 from modelspec.data.roles import Measures
 from modelspec.data.schema import readings_of
 from modelspec.data.sources.file import File
+from modelspec.explain.contributions import contribution_columns
 from modelspec.explain.inversion import Calibration
 from modelspec.explain.marks import Marks, as_text
 from modelspec.tables import canonical, read_tables, write_table
@@ -40,14 +41,26 @@ class Predict(Question, ModelTask, kind="predict"):
     """The table to write: CSV, TSV or Parquet."""
     inverse: bool = False
     """Read a calibration backwards: predict its one input from the measured output."""
+    contributions: bool = False
+    """Whether to add the baseline and each input's contribution, which add up to the score."""
 
     ignores = (*all_but("task", "tracking", "report", "data"), *(f"data.{k}" for k in _OF_THE_FIT))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.inverse and (self.probabilities or self.confidence or self.derivative):
-            raise ValueError("an inverse reading has no probabilities, confidence or derivative.")
+        extras = self.probabilities or self.confidence or self.derivative or self.contributions
+        if self.inverse and extras:
+            raise ValueError(
+                "an inverse reading has no probabilities, confidence, derivative or contributions."
+            )
         return self
+
+    def answer(self, model: Model, frame: Frame) -> Answer:
+        columns, marks = super().answer(model, frame)
+        if self.contributions:
+            parts = contribution_columns(model.trained, model.encode(frame))
+            columns |= {f"contribution[{name}]": part for name, part in parts.items()}
+        return columns, marks
 
     def run(self, job: Job) -> Result:
         if not isinstance(job.data, File):
@@ -80,7 +93,7 @@ class Predict(Question, ModelTask, kind="predict"):
             "warnings": dict(ledger.reasons),
             "notes": ledger.notes,
         }
-        return Result(self._report(ledger, source.name, predicted), record)
+        return Result(self._report(ledger, source.name, predicted, model), record)
 
     def _backwards(self, calibration: Calibration, frame: Frame) -> Answer:
         measured = calibration.model.schema.target.values(frame)
@@ -89,7 +102,7 @@ class Predict(Question, ModelTask, kind="predict"):
             columns["lower"], columns["upper"] = calibration.interval(measured, self.interval)
         return columns, calibration.marks(measured, columns["prediction"])
 
-    def _report(self, ledger: "_Ledger", source: str, predicted: str) -> str:
+    def _report(self, ledger: "_Ledger", source: str, predicted: str, model: Model) -> str:
         meanings = [f"prediction is {predicted}"]
         if self.interval:
             meanings.append(f"lower and upper bound its {100 * self.interval:g}% interval")
@@ -97,9 +110,14 @@ class Predict(Question, ModelTask, kind="predict"):
             meanings.append(
                 f"curve_lower and curve_upper, the true curve's at {100 * self.confidence:g}%"
             )
+        if self.contributions:
+            scale = model.predictor.response.scale(model.schema.subject)
+            meanings.append(f"the contributions add up to {scale}")
         marked = [f"{ledger.marked:,} of {counted(ledger.rows, 'row')}"]
         marked += [f"{count:,}: {reason}" for reason, count in ledger.reasons.most_common()]
-        written = f"{short_path(Path(self.output))}, with {', '.join(ledger.columns)}"
+        added = [name for name in ledger.columns if not name.startswith("contribution[")]
+        added += ["contribution[…]"] * self.contributions
+        written = f"{short_path(Path(self.output))}, with {', '.join(added)}"
         return sections([
             ("Read", [f"{counted(ledger.rows, 'row')} of {source}"]),
             ("Wrote", [written, "; ".join(meanings)]),

@@ -8,6 +8,7 @@ import numpy as np
 from modelspec.data.schema import Variable, columns_of, readings_of
 from modelspec.model.fitted import FittedModel
 from modelspec.tables.reading import Reading
+from modelspec.terms.expansion import filled_in
 
 _OUTPUT_TYPES = {"b": "boolean", "i": "long", "f": "double"}
 # A server reads a CSV request with pandas, which takes each of these for an empty cell.
@@ -51,16 +52,18 @@ def _outputs(model: FittedModel) -> list[dict[str, Any]]:
 
 
 def _example(model: FittedModel, needed: list[Variable]) -> dict[str, Any]:
-    """No row of the data: the middle of each input's range, and its first label."""
+    """No row of the data: the model's first made-up one, with medians in place of blanks."""
     # Columns that only meet in a formula get distinct values, which spare it a 0 / 0.
     names = dict.fromkeys([*model.schema.columns, *columns_of(needed)])
     row: dict[str, Any] = {name: 1 / (1 + place) for place, name in enumerate(names)}
-    middles = zip(model.schema.inputs, (model.account.low + model.account.high) / 2, strict=True)
-    for variable, middle in sorted(middles, key=lambda pair: not pair[0].formula):
+    made_up = filled_in(model.background[:1], model.predictor.expansion.fill)[0]
+    pairs = zip(model.schema.inputs, made_up, strict=True)
+    for variable, value in sorted(pairs, key=lambda pair: not pair[0].formula):
         if variable.levels:
-            row[variable.name] = variable.levels[0]
+            label = variable.levels[int(value)]
+            row[variable.name] = variable.levels[0] if label is None else label
         elif variable.decoded_name in row:
-            row[variable.decoded_name] = float(f"{variable.decode(np.array([middle]))[0]:.6g}")
+            row[variable.decoded_name] = float(f"{variable.decode(np.array([value]))[0]:.6g}")
     for name, reading in readings_of(needed).items():
         if reading.kind in ("date", "boolean") and not reading.is_category:
             row[name] = _date(reading) if reading.kind == "date" else True

@@ -89,7 +89,7 @@ def test_the_logged_model_is_whole(log, model, client):
     ):
         assert served.metadata.get_input_schema().input_names() == list(ROWS)
         assert np.isfinite(served.predict(example := served.input_example)).all()
-        assert example["price (€), net"][0] == (ROWS.iloc[:, 0].min() + ROWS.iloc[:, 0].max()) / 2
+        assert ROWS.iloc[:, 0].min() < example["price (€), net"][0] < ROWS.iloc[:, 0].max()
         # Runs that users have logged hold this name.
         assert served.loader_module == "modelspec.app.tracking.pyfunc"
 
