@@ -21,6 +21,7 @@ from modelspec.explain.sensitivity import Sensitivity, sensitivity
 from modelspec.export.writing import Exported, export
 from modelspec.model.file import read_model, write_model
 from modelspec.model.fitted import Account, FittedModel
+from modelspec.pages import Report, report_of
 from modelspec.tables.frames import Frame, as_frame
 
 if TYPE_CHECKING:
@@ -234,6 +235,12 @@ class Model:
 
         return overview(self.assessed, X, y, sigma, exposure)
 
+    def report(
+        self, X: Any = None, y: Any = None, *, sigma: Any = None, exposure: Any = None
+    ) -> Report:
+        """A run's report.html, to show in a notebook or to `save`. Its pictures show these rows."""
+        return _report(self.assessed, X, y, sigma, exposure)
+
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON: plain data, which any later release reads."""
         write_model(self.assessed, Path(path))
@@ -242,7 +249,8 @@ class Model:
         return summary.as_text(self.trained)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self.trained)
+        """The report, as far as it is known: showing a model does not start its evaluation."""
+        return _report(self.trained)._repr_html_()
 
     def _frame(self, X: Any) -> Frame:
         return as_frame(X, self.schema.columns)
@@ -253,6 +261,14 @@ class Model:
             fitted, (step, *later) = state
             self._state = step(fitted), tuple(later)
         return state[0]
+
+
+def _report(model: FittedModel, *table: Any) -> Report:
+    from modelspec.pictures import draw, rows_of
+
+    sheets = draw(model, rows_of(model, *table))
+    with blas_for():
+        return report_of(model, {name: sheet._repr_png_() for name, sheet in sheets.items()})
 
 
 def _shaped(values: Floats, sizes: Floats | float) -> Floats:

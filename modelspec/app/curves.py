@@ -34,7 +34,10 @@ def draw_curves(points: Sequence[Point], over: str, show: Sequence[str]) -> Shee
             quantity = TITLES.get(name, name)
             curves = panels.setdefault((panel, quantity if line else ""), {})
             curves[line or quantity] = (name, own)
-    sheet = arrange([partial(_panel, *key, over, curves) for key, curves in panels.items()])
+    sheet = arrange(
+        [partial(_panel, *key, over, curves) for key, curves in panels.items()], len(panels) == 1
+    )
+    sheet.panels = "1 1"  # they share one legend, so a page must not part them
     handles, labels = sheet.axes[0].get_legend_handles_labels()
     sheet.legend(handles, labels, loc="lower center", ncols=len(labels), frameon=False, borderpad=0)
     sheet.keep_text_plain()

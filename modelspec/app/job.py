@@ -40,6 +40,8 @@ class Result:
     finish: Callable[[], object] | None = None
     draw: Callable[[], object] | None = None
     """Like `finish`, for pictures. A sweep leaves them out."""
+    page: Callable[[str], object] | None = None
+    """Writes report.html with the pictures that are there, given the command as it was typed."""
     measure: str | None = None
     """The metric by which a sweep ranks such runs."""
     metrics: dict[str, float | None] = field(default_factory=dict)
@@ -67,8 +69,8 @@ class Task(Component, group="task"):
         """With its relative paths made absolute."""
         return self
 
-    def illustrate(self, job: "Job", folder: Path) -> list[Path]:
-        """Draw the pictures of a finished run, when it turns out to be a sweep's best."""
+    def illustrate(self, job: "Job", folder: Path, record: dict[str, Any]) -> list[Path]:
+        """Draw a finished run's pictures and its page anew, when it is a sweep's best."""
         return []
 
 

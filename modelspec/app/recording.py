@@ -12,11 +12,13 @@ from uuid import uuid4
 from modelspec.api.model import Model
 from modelspec.app import outcomes, release
 from modelspec.app.outcomes import TEXT_FILE, Outcome
-from modelspec.app.pages import write_run_page
 from modelspec.app.tracking import Entry, Tracking, TrackingError
 from modelspec.app.tracking.entry import MODEL_FILE
 from modelspec.app.tracking.interface import interface_of
 from modelspec.core.disk import write_atomically
+from modelspec.core.threads import blas_for
+from modelspec.model.fitted import FittedModel
+from modelspec.pages import PAGE_FILE, Circumstances, report_of
 from modelspec.tables import write_table
 
 
@@ -35,7 +37,7 @@ def log(model: Model, name: str | None = None, **tracking: Any) -> str:
     write_atomically(folder / TEXT_FILE, f"{model}\n")
     write_coefficients(model, folder)
     save_pictures(model.assessed, None, None, folder)
-    write_run_page(folder, name, str(model))
+    write_report(model.assessed, folder, Circumstances())
     entry = entry_of(model, name, folder, model.config)
     # A script's arguments are its own, and may be secret.
     tags = {**entry.tags, **provenance(f"python {Path(sys.argv[0]).name}".strip())}
@@ -93,6 +95,13 @@ def entry_of(
         digest=digest,
         interface=interface_of(model.assessed),
     )
+
+
+def write_report(model: FittedModel, folder: Path, circumstances: Circumstances) -> Path:
+    """With the pictures that the folder has."""
+    pictures = {file.stem: file.read_bytes() for file in folder.glob("*.png")}
+    with blas_for():
+        return report_of(model, pictures, circumstances).save(folder / PAGE_FILE)
 
 
 def write_coefficients(model: Model, folder: Path) -> None:

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,7 +14,6 @@ from modelspec.app import outcomes
 from modelspec.app.job import Job, Result
 from modelspec.app.layout import say, short_path
 from modelspec.app.outcomes import TEXT_FILE, Outcome
-from modelspec.app.pages import write_run_page
 from modelspec.app.recording import provenance
 from modelspec.app.tracking import Entry
 from modelspec.app.tracking.entry import Status
@@ -78,7 +78,7 @@ def perform(job: Job, occasion: Occasion) -> Outcome:
     try:
         key = job.key() if job.task.is_logged else ""
         result = job.task.run(job)
-        _deliver(job, result, alone)
+        _deliver(job, result, occasion)
         outcome = Outcome(
             result.entry.name if result.entry else job.run_name,
             text=result.text,
@@ -129,16 +129,18 @@ def status_of(error: Exception) -> int:
     return MISTAKE if isinstance(error, ConfigError | DataError) else FAILURE
 
 
-def try_drawing(draw: Callable[[], object]) -> None:
+def try_drawing(
+    draw: Callable[[], object], failure: str = "The pictures could not be drawn"
+) -> None:
     """A picture must not cost the run."""
     try:
         draw()
     except Exception as error:
-        print(f"The pictures could not be drawn: {explain(error)}", file=sys.stderr)
+        print(f"{failure}: {explain(error)}", file=sys.stderr)
 
 
-def _deliver(job: Job, result: Result, alone: bool) -> None:
-    folder = result.entry and result.entry.folder
+def _deliver(job: Job, result: Result, occasion: Occasion) -> None:
+    folder, alone = result.entry and result.entry.folder, occasion.sweep is None
     if folder:
         write_atomically(folder / TEXT_FILE, result.text + "\n")
     if alone and job.report == "text" and result.text:
@@ -147,5 +149,6 @@ def _deliver(job: Job, result: Result, alone: bool) -> None:
         result.finish()
     if alone and result.draw:
         try_drawing(result.draw)
-    if result.entry and folder:
-        write_run_page(folder, result.entry.name, result.text)
+    if result.page:
+        command = job.tracking.redact(occasion.command) if alone else ""
+        try_drawing(partial(result.page, command), "The report could not be written")

@@ -1,8 +1,8 @@
 """Why a row got its score: each input's Shapley value, against the model's background.
 
 With v(T) the mean score when the inputs T are the row's and the others a background row's, an input
-gets the mean of v(T ∪ {j}) − v(T) over all the orders in which the inputs can join T. That is linear
-in the model, so each addend is shared out among its own inputs.
+gets the mean of v(T ∪ {j}) − v(T) over all the orders in which the inputs can join T. That is
+linear in the model, so each addend is shared out among its own inputs.
 """
 
 from itertools import combinations

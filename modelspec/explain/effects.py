@@ -25,7 +25,7 @@ FEWEST_BAND_ROWS = 16  # a mean over fewer rows is less certain, so its band err
 @dataclass(frozen=True)
 class Effect:
     """`average` is the mean of f over the background, with `input` at each of the `values`. For a
-    model of one input it is the curve itself. `change` is that, less the mean at the input's median.
+    model of one input it is the curve itself. `change` is that, less its value at the median.
 
     Both are in the units of the scores, and n × k for several outputs. `lower` and `upper` are the
     change's pointwise confidence band, where the model has standard errors.
@@ -90,6 +90,16 @@ def effect_of(
     return Effect(variable.name, np.asarray(values), _squeezed(change), lower, upper, average)
 
 
+def mean_probabilities(model: FittedModel, effect: Effect) -> Floats:
+    """Each class's, over the background, at each of an effect's values."""
+    column, count = model.inputs.index(effect.input), len(effect.values)
+    codes = np.arange(count) if model.schema.inputs[column].levels else effect.values
+    x = np.tile(model.background, (count, 1))
+    x[:, column] = codes.repeat(len(model.background))
+    chances = model.predictor.response.probabilities(model.predictor.scores(x))
+    return np.asarray(chances.reshape(count, len(model.background), -1).mean(axis=1))
+
+
 def _encoded(variable: Variable, values: Any) -> Floats:
     """For an input such as log(x), the values are those of the formula."""
     return variable.but(formula=None).encode(as_frame({variable.name: values}))
@@ -147,6 +157,11 @@ def effect_names(model: FittedModel) -> list[str]:
         elif own:
             names.append(name)
     return names
+
+
+def input_of(model: FittedModel, name: str) -> str:
+    """The input along which an effect of that name runs."""
+    return model.inputs[_find(model, name)[0]]
 
 
 def _find(model: FittedModel, name: str) -> tuple[int, list[tuple[Term, slice]]]:

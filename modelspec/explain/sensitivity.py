@@ -27,7 +27,7 @@ Quantile = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """By column: its share of the variance by itself (`first`), and with its interactions (`total`).
+    """By column: its share of the variance alone (`first`), and with its interactions (`total`).
 
     The errors are the standard errors of the integration. They say nothing of the model's own.
     """

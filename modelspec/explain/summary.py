@@ -1,13 +1,13 @@
-"""What a model shows of itself in a terminal and in a notebook."""
-
-from collections.abc import Sequence
-from html import escape
+"""What a model shows of itself in a terminal."""
 
 import numpy as np
 
+from modelspec.core.wording import columns, number, precise
 from modelspec.explain.coefficients import coefficient_table
-from modelspec.explain.effects import effect_names, effect_of
+from modelspec.explain.effects import effect_names, effect_of, input_of
 from modelspec.explain.formula import formula
+from modelspec.explain.importance import importance
+from modelspec.explain.verdict import weakness
 from modelspec.model.fitted import FittedModel, Metrics, TermSummary
 from modelspec.terms.term import Term
 
@@ -19,6 +19,7 @@ _ERRORS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "max": "max",
+    "r2": "R²",
     "auc": "AUC",
     "brier": "Brier",
     "error": "0/1 error",
@@ -59,7 +60,7 @@ def goodness(model: FittedModel) -> list[str]:
     if (deviance := metrics.get("deviance")) is not None:
         dispersion = metrics.get("dispersion")
         lines.append(
-            f"deviance {deviance:,.6g}{spare}"
+            f"deviance {precise(deviance)}{spare}"
             + (f"; dispersion {dispersion:.4g}" if dispersion else "")
         )
     if (chi2 := metrics.get("chi2")) is not None:
@@ -102,41 +103,29 @@ def _coefficients(model: FittedModel, terms: list[Term] | None) -> list[str]:
             ]
             with np.errstate(over="ignore"):
                 rows.append(cells + [f"{np.exp(row['value']):.4g}"] * bool(ratio))
-    return ["", *_aligned(rows)]
+    return ["", *columns(rows)]
 
 
 def _ratios(model: FittedModel) -> list[str]:
-    """Where effects multiply: the extremes of those that differ most, against the median row."""
+    """Where effects multiply: the extremes of the most important, against the input's median."""
     ratio = model.predictor.response.ratio_name(model.schema.target)
     if not ratio or len(model.predictor.response.outputs) > 1 or len(model.inputs) > MOST_EFFECTS:
         return []
-    effects = {name: effect_of(model, name, level=None) for name in effect_names(model)}
-    largest = sorted(effects, key=lambda name: -np.ptp(effects[name].change))[:MOST_TERMS]
+    shares = importance(model)
+    largest = sorted(effect_names(model), key=lambda n: -shares[input_of(model, n)])[:MOST_TERMS]
+    effects = {name: effect_of(model, name, level=None) for name in largest}
     rows = [["effect", f"lowest {ratio}", "at", f"highest {ratio}", "at"]]
     for name in largest:
         ratios, values = effects[name].ratio, effects[name].values
         rows.append([name])
         for place in (ratios.argmin(), ratios.argmax()):
-            value = f"{values[place]:.4g}" if values.dtype != object else values[place]
+            value = number(values[place]) if values.dtype != object else values[place]
             rows[-1] += [f"{ratios[place]:#.3g}", "missing" if value is None else str(value)]
-    return ["", *_aligned(rows)] if largest else []
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]
+    return ["", *columns(rows)] if largest else []
 
 
 def as_text(model: FittedModel) -> str:
     return "\n".join([_heading(model), *_body(model)])
-
-
-def as_html(model: FittedModel) -> str:
-    body = "\n".join(_body(model)[1:])
-    return f"<div><strong>{escape(_heading(model))}</strong><pre>{escape(body)}</pre></div>"
 
 
 def _heading(model: FittedModel) -> str:
@@ -154,7 +143,7 @@ def _body(model: FittedModel) -> list[str]:
         )
     width = max(map(len, errors))
     lines = [f"{rows:<{width}}  {text}" for rows, text in errors.items()]
-    return ["", *describe(model), "", *lines, *goodness(model), *account.notes]
+    return ["", *describe(model), "", *lines, *goodness(model), *weakness(model), *account.notes]
 
 
 def _errors(metrics: Metrics, prefix: str, is_rescaled: bool) -> str:
@@ -172,7 +161,7 @@ def _terms(terms: list[TermSummary]) -> list[str]:
         (term.label, f"{term.size:,}", "" if term.freedom is None else f"{abs(term.freedom):,.1f}")
         for term in terms
     ]
-    return _aligned([row[:2] if terms[0].freedom is None else row for row in rows])
+    return columns([row[:2] if terms[0].freedom is None else row for row in rows])
 
 
 def _condensed(terms: list[TermSummary]) -> list[TermSummary]:

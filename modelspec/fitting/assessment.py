@@ -25,7 +25,7 @@ from modelspec.model.fitted import Assessment, FittedModel, Metrics, Scored
 from modelspec.model.predictor import Predictor
 from modelspec.model.uncertainty import Uncertainty
 
-PICTURED_ROWS = 2_000
+PICTURED_ROWS, PICTURED_MISSES = 2_000, 10  # a sample of the rows, and the worst in any case
 ORIGINS, HORIZON = 20, 0.2  # forecasts, and the share of the rows that each looks ahead
 CHEAP_FIT = 1e8  # rows times squared terms, of a fit that takes a fraction of a second
 COSTLY_TERMS = 1_000  # a larger model is refitted once for its intervals, and not in folds
@@ -62,7 +62,10 @@ def assess(
             for name in ("observed", "predicted")
         )
         # A classifier's pictures draw no single rows, and a rare class needs them all.
-        shown = slice(None, None, 1 if target.levels else 1 + len(rows) // PICTURED_ROWS)
+        shown = np.union1d(
+            np.arange(0, len(rows), 1 if target.levels else 1 + len(rows) // PICTURED_ROWS),
+            np.argsort(-np.abs(observed - predicted))[:PICTURED_MISSES],
+        )
         ranking = {
             f"{side}_{name}": value
             for side, own in (("test", scores), ("constant", 0 * scores))

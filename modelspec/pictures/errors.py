@@ -1,17 +1,21 @@
 """How predictions miss: against the observations, and as residuals."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from modelspec.core.arrays import Floats
+from modelspec.core.statistics import WILD_SHARE
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Variable
 from modelspec.model.fitted import FittedModel
 from modelspec.pictures import sheet
-from modelspec.pictures.sheet import FIT, TRUTH, Axes, Panel, short
+from modelspec.pictures.sheet import DATA, FIT, MOST_LABELS, TRUTH, Axes, Panel, short
 
 MOST_INPUTS = 4
+MOSTLY = 0.7  # of the rows are zero, if events are rare
+RESIDUAL = "observed − predicted"
 BINS, ROWS_A_BIN = 12, 15  # fewer rows would show only their noise
 
 
@@ -28,49 +32,96 @@ def error_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
         )
     else:
         return []
-    name, residuals = short(target.decoded_name), observed - predicted
-    along = [(Variable(name=f"predicted {name}"), predicted)]
-    along += [(model.schema.inputs[j], x[:, j]) for j in _most_patterned(x, residuals)]
-    return [
-        partial(_agreement, observed, predicted, name, source),
-        *(partial(_residuals, *pair, residuals, source) for pair in along),
-    ]
+    name = short(target.decoded_name, 20)
+    worst = [row for row in (held_out.worst if held_out else []) if row["predicted"] is not None]
+    panels: list[Panel] = [partial(_agreement, observed, predicted, worst, name, source)]
+    # Single rows of rare events show nothing, so those are drawn as means of all the rows at hand.
+    is_rare = np.mean(observed == 0) > MOSTLY and len(x) >= BINS * ROWS_A_BIN
+    if is_rare and held_out and held_out.splits:
+        x = np.vstack([split.rows.x for split in held_out.splits])
+        observed, predicted = (
+            np.concatenate([split.measures[key] for split in held_out.splits])
+            for key in ("observed", "predicted")
+        )
+    residuals, along = observed - predicted, [(Variable(name=f"predicted {name}"), predicted)]
+    legible = [j for j, v in enumerate(model.schema.inputs) if len(v.levels or []) <= MOST_LABELS]
+    along += [(model.schema.inputs[j], x[:, j]) for j in _most_patterned(x, residuals, legible)]
+    draw = _mean_residuals if is_rare else _residuals
+    return [*panels, *(partial(draw, *pair, residuals, source) for pair in along)]
 
 
-def _most_patterned(x: Floats, residuals: Floats) -> list[int]:
-    """The inputs whose bins explain the most of the residuals, in their own order."""
+@np.errstate(over="ignore", invalid="ignore")  # a wild prediction has no square
+def _most_patterned(x: Floats, residuals: Floats, columns: list[int]) -> list[int]:
+    """The inputs whose bins explain the most of the residuals, where one wild row is no pattern."""
+    residuals = residuals.clip(*np.nanquantile(residuals, [WILD_SHARE, 1 - WILD_SHARE]))
 
     def explained(column: int) -> float:
         _, means, counts = _binned(x[:, column], residuals)
         return float(counts @ means**2 - len(means) * np.mean(residuals**2))
 
-    with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction has no square
-        return sorted(sorted(range(x.shape[1]), key=explained, reverse=True)[:MOST_INPUTS])
+    return sorted(columns, key=explained, reverse=True)[:MOST_INPUTS]
 
 
 def _binned(x: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
     """Each bin's mean input, mean residual and number of rows."""
     is_known = np.isfinite(x) & np.isfinite(residuals)
     x, residuals = x[is_known], residuals[is_known]
-    bins = sheet.bins_of(x, np.ones(len(x)), BINS)
+    is_few = len(np.unique(x)) <= MOST_LABELS
+    bins = (
+        np.unique(x, return_inverse=True)[1] if is_few else sheet.bins_of(x, np.ones(len(x)), BINS)
+    )
     counts = np.bincount(bins).astype(float)
     return np.bincount(bins, x) / counts, np.bincount(bins, residuals) / counts, counts
 
 
-def _agreement(observed: Floats, predicted: Floats, name: str, source: str, axes: Axes) -> None:
+def _agreement(
+    observed: Floats,
+    predicted: Floats,
+    worst: list[dict[str, Any]],
+    name: str,
+    source: str,
+    axes: Axes,
+) -> None:
     sheet.dots(axes, predicted, observed)
+    rings = ([row[key] for row in worst] for key in ("predicted", "observed"))
+    axes.plot(*rings, "o", color=TRUTH, fillstyle="none", markersize=8)
     middle = np.nanmedian(observed)
     axes.axline((middle, middle), slope=1, color=FIT, linewidth=1.2)
     axes.set(xlabel=f"predicted {name}", ylabel=f"observed {name}")
-    sheet.title(axes, f"{source} predictions")
+    sheet.title(axes, f"{source} predictions" + ", worst in rings" * bool(worst))
 
 
 def _residuals(variable: Variable, x: Floats, residuals: Floats, source: str, axes: Axes) -> None:
-    sheet.dots(axes, sheet.scattered(x, variable), residuals)
-    axes.axhline(0, color=FIT, linewidth=1.2)
     has_means = variable.levels is None and len(x) >= BINS * ROWS_A_BIN
+    points = (sheet.scattered(x, variable), residuals)
+    sheet.dots(axes, *(points[::-1] if variable.levels else points))
     if has_means:
         axes.plot(*_binned(x, residuals)[:2], color=TRUTH, linewidth=1.5)
-    axes.set_ylabel("observed − predicted")
-    sheet.name_axis(axes.xaxis, variable)
-    sheet.title(axes, f"{source} residuals" + ", with local means" * has_means)
+    _frame(axes, variable, f"{source} residuals" + ", with local means" * has_means)
+
+
+def _mean_residuals(
+    variable: Variable, x: Floats, residuals: Floats, source: str, axes: Axes
+) -> None:
+    """Of each bin or level, with two standard errors to each side."""
+    places, means, counts = _binned(x, residuals)
+    margins = 2 * np.sqrt(np.maximum(_binned(x, residuals**2)[1] - means**2, 0) / counts)
+    if variable.levels:
+        axes.errorbar(means, places, xerr=margins, fmt="o", color=DATA)
+    else:
+        axes.errorbar(places, means, margins, fmt="o", color=DATA)
+    _frame(axes, variable, f"{source} residuals: means, 95% bars")
+
+
+def _frame(axes: Axes, variable: Variable, title: str) -> None:
+    """A category's levels stand one under the other, where their names can be read."""
+    (axes.axvline if variable.levels else axes.axhline)(0, color=FIT, linewidth=1.2)
+    if variable.levels:
+        sheet.title(axes, f"{title.partition(':')[0]}, by {short(variable.name, 14)}")
+        sheet.name_rows(axes, np.arange(len(variable.levels), dtype=float), variable.levels)
+        axes.locator_params(nbins=3, axis="x")
+        axes.set_xlabel(RESIDUAL)
+    else:
+        sheet.title(axes, title)
+        sheet.name_axis(axes.xaxis, variable)
+        axes.set_ylabel(RESIDUAL)

@@ -11,7 +11,7 @@ from modelspec.data.rows import SAMPLE_ROWS, Rows
 from modelspec.explain.intervals import exposures, sigmas
 from modelspec.model.fitted import FittedModel
 from modelspec.pictures.classes import class_panels
-from modelspec.pictures.effects import effect_panels
+from modelspec.pictures.effects import effect_panels, interaction_panels
 from modelspec.pictures.errors import error_panels
 from modelspec.pictures.fit import fit_panels
 from modelspec.pictures.sheet import Panel, Sheet, arrange
@@ -19,13 +19,17 @@ from modelspec.tables.frames import as_frame
 
 
 def draw(model: FittedModel, rows: Rows | None, truth: Rows | None = None) -> dict[str, Sheet]:
-    """Those that apply of `fit`, `effects`, `errors`, `confusion`, `roc` and `calibration`.
+    """Those that apply: fit, effects, interactions, errors, confusion, roc and calibration.
 
     `rows` is a bounded sample of the training rows, and `truth` has noiseless ones.
     """
     with blas_for():
         groups = _panels(model, rows, truth)
-        return {name: arrange(panels) for name, panels in groups.items() if panels}
+        return {
+            name: arrange(own, name == "fit" and len(own) == 1)
+            for name, own in groups.items()
+            if own
+        }
 
 
 def save_pictures(
@@ -38,26 +42,31 @@ def save_pictures(
 def overview(
     model: FittedModel, table: Any = None, y: Any = None, sigma: Any = None, exposure: Any = None
 ) -> Sheet:
-    if table is None and y is not None:
-        raise DataError("X: give the inputs too, to draw y over them.")
-    rows = None if table is None else _rows(model, table, y, sigma, exposure)
+    rows = rows_of(model, table, y, sigma, exposure)
     with blas_for():
         panels = [panel for group in _panels(model, rows, None).values() for panel in group]
         if not panels:
             raise DataError("This model has nothing to draw without rows. Give X and y.")
-        return arrange(panels)
+        return arrange(panels, len(panels) == 1)
 
 
 def _panels(model: FittedModel, rows: Rows | None, truth: Rows | None) -> dict[str, list[Panel]]:
     return {
         "fit": fit_panels(model, rows, truth),
         "effects": effect_panels(model, rows),
+        "interactions": interaction_panels(model),
         **(class_panels(model, rows) if model.classes else {"errors": error_panels(model, rows)}),
     }
 
 
-def _rows(model: FittedModel, table: Any, y: Any, sigma: Any, exposure: Any) -> Rows:
+def rows_of(
+    model: FittedModel, table: Any = None, y: Any = None, sigma: Any = None, exposure: Any = None
+) -> Rows | None:
     """`y` is in the units of `predict`. Without it, the table may hold the target."""
+    if table is None:
+        if y is not None:
+            raise DataError("X: give the inputs too, to draw y over them.")
+        return None
     frame, target = as_frame(table, model.schema.columns), model.schema.target
     if isinstance(y, str) or (y is None and set(target.columns) <= set(frame.columns)):
         observed = target.encode(frame)

@@ -24,18 +24,26 @@ Panel = Callable[[Axes], None]
 FIT, TRUTH, DATA = "#1f63b5", "#d9531e", "#3c4450"
 PALETTE = (FIT, TRUTH, "#2a9461", "#8d5bb8", "#c79a00", "#1aa3b8", "#d0508f", "#7a5238", "#6b7280")
 LEFT, RIGHT, BELOW, ABOVE = 0.95, 0.25, 0.8, 0.48
+LARGE, SMALL = (7.0, 4.5), (4.5, 3.5)  # a panel by itself, and one that a page sets beside others
 MOST_LABELS = 12
+LEVEL_LETTERS, LETTER_INCHES = 18, 0.075
+_TITLE = {"loc": "left", "fontsize": 11, "y": 1, "pad": 17}  # above a scale such as 1e7
 
 
 class Sheet(Figure):
     """A figure that a notebook shows without pyplot."""
+
+    panels = "1 1"
+    """How many it has, and how many in a row. Its file says so too, for a page to cut it up."""
 
     def _repr_png_(self) -> bytes:
         buffer = BytesIO()
         with warnings.catch_warnings():
             # A letter that the font lacks is drawn as a box, which says enough.
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            FigureCanvasAgg(self).print_png(buffer, pil_kwargs={"compress_level": 1})
+            FigureCanvasAgg(self).print_png(
+                buffer, metadata={"Panels": self.panels}, pil_kwargs={"compress_level": 1}
+            )
         return buffer.getvalue()
 
     def write(self, path: Path) -> Path:
@@ -55,12 +63,13 @@ class Sheet(Figure):
             text.set_parse_math(text in powers)
 
 
-def arrange(panels: Sequence[Panel]) -> Sheet:
+def arrange(panels: Sequence[Panel], is_large: bool = False) -> Sheet:
     count = len(panels)
-    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4 if count <= 16 else 5)
+    columns = min(count, 3 if count <= 12 else 4 if count <= 16 else 5)
     rows = -(-count // columns)
-    width, height = (7.2, 4.6) if count == 1 else (5.2, 4.2) if columns == 2 else (4.2, 3.2)
+    width, height = LARGE if is_large else SMALL
     sheet = Sheet(figsize=(columns * width, rows * height), dpi=100)
+    sheet.panels = f"{count} {columns}"
     for place, panel in enumerate(panels):
         row, column = divmod(place, columns)
         corner = (column * width + LEFT, (rows - 1 - row) * height + BELOW)
@@ -74,16 +83,27 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
         np.array([left, bottom, width, height]) / np.tile(sheet.get_size_inches(), 2)
     )
     axes.spines[["top", "right"]].set_visible(False)
-    axes.locator_params(nbins=6)
-    axes.ticklabel_format(axis="y", scilimits=(-3, 6))  # longer numbers would reach the label
+    axes.locator_params(nbins=6 if width > SMALL[0] else 4, axis="x")
+    axes.locator_params(nbins=6, axis="y")
+    axes.ticklabel_format(scilimits=(-3, 6))  # longer numbers would reach the label, or each other
     # Given places spare matplotlib from measuring every tick to find them.
     axes.xaxis.set_label_coords(0.5, -0.33 / height)
     axes.yaxis.set_label_coords(-0.68 / width, 0.5)
     return axes
 
 
+def name_rows(axes: Axes, places: Floats, levels: Sequence[Any]) -> None:
+    """Levels one under the other, in a margin that is as wide as their names need."""
+    labels, box = [short(level, LEVEL_LETTERS) for level in levels], axes.get_position()
+    more = max(0, 0.2 + LETTER_INCHES * max(map(len, labels)) - LEFT) / axes.figure.get_figwidth()
+    axes.set_position([box.x0 + more, box.y0, box.width - more, box.height])
+    axes.set_yticks(places, labels, fontsize=9 if len(labels) <= MOST_LABELS else 8)
+    axes.set_ylim(places[-1] + 0.6, -0.6)
+    axes.set_title(axes.get_title("left"), **_TITLE, x=-more / (box.width - more))
+
+
 def title(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", fontsize=11, y=1, pad=17)  # above a scale such as 1e7
+    axes.set_title(text, **_TITLE)
 
 
 def legend(axes: Axes) -> None:

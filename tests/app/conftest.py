@@ -3,6 +3,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from modelspec import pictures
 from modelspec.app.cli import main
@@ -81,5 +82,5 @@ def dead_server():
 
 
 def _stand_in(folder):
-    (folder / "fit.png").touch()
+    Image.new("RGB", (1, 1)).save(folder / "fit.png")
     return [folder / "fit.png"]

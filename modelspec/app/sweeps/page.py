@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from modelspec.app.pages import PAGE_FILE, inlined, write_page
 from modelspec.app.running import try_drawing
 from modelspec.app.sweeps.ranking import Ranking, Run, Standing
 from modelspec.app.sweeps.summary import NO_WINNER, Summary
+from modelspec.pages import PAGE_FILE, inlined, write_page
 
 MOST_DRAWN = 4  # rankings: each picture takes a tenth of a second, and as much of a megabyte
 MOST_COLUMNS = 12
@@ -54,7 +54,7 @@ def write_sweep_page(
         try_drawing(partial(_illustrate, section))
     finished = [run for run in runs if not run.outcome.status]
     return write_page(
-        folder,
+        folder / PAGE_FILE,
         "sweep.html",
         kind="Sweep",
         title=title,

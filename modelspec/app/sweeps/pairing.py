@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec.app.held_out import Influence
-from modelspec.app.layout import number
+from modelspec.core.wording import number
 
 LEVEL = 0.95
 ROUNDING = 1e-6  # of the metric: solvers that reach the same optimum differ by less

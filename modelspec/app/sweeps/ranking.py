@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import Any
 
 from modelspec.app import held_out
-from modelspec.app.layout import counted
 from modelspec.app.outcomes import Outcome
 from modelspec.app.planning import Planned
 from modelspec.app.sweeps.pairing import Difference, Score, difference
+from modelspec.core.wording import counted
 from modelspec.fitting.metrics import HIGHER_IS_BETTER
 
 ANY_LOSS = "generalization_error"

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from modelspec.app.layout import columns, counted, number, short_path
+from modelspec.app.layout import short_path
 from modelspec.app.sweeps.ranking import Ranking, Run, Standing, rank, winner_of
+from modelspec.core.wording import columns, counted, number
 
 SHOWN = ("generalization_error", "test_auc", "test_rmse", "test_mae", "test_max")
 MOST_NAMED = 5

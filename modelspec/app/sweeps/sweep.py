@@ -9,9 +9,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from modelspec.app.layout import counted, say, short_path
+from modelspec.app.layout import say, short_path
 from modelspec.app.outcomes import Outcome
-from modelspec.app.pages import PAGE_FILE, write_run_page
 from modelspec.app.planning import Agenda, Planned
 from modelspec.app.running import (
     FAILURE,
@@ -29,6 +28,8 @@ from modelspec.app.sweeps.summary import Summary
 from modelspec.app.tracking import TrackingError, signals
 from modelspec.app.tracking.entry import Status
 from modelspec.core.disk import write_atomically
+from modelspec.core.wording import counted
+from modelspec.pages import PAGE_FILE
 
 _STOPS: dict[Status, str] = {"KILLED": "Interrupted.", "FAILED": "It stopped on an error."}
 
@@ -159,8 +160,7 @@ def _illustrate(ranking: Ranking, place: int, folder: Path) -> None:
     names, values = [row.name for row in rows], [row.value for row in rows]
     picture = folder / (f"comparison-{place + 1}.png" if place else "comparison.png")
     save_comparison(names, values, rows[0].metric, picture)
-    files = job.task.illustrate(job, outcome.folder)
-    files.append(write_run_page(outcome.folder, outcome.name, outcome.text))
+    files = job.task.illustrate(job, outcome.folder, outcome.record or {})
     if outcome.run_id:
         with suppress(TrackingError):  # the pictures are on disk all the same
             job.tracking.attach(outcome.run_id, files)

@@ -11,16 +11,24 @@ from pydantic import Field, PositiveInt, model_validator
 
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
-from modelspec.app.layout import columns, counted, number, sections, short_path
+from modelspec.app.layout import sections, short_path
+from modelspec.app.report import commands
 from modelspec.app.study import Point, analysis_of, known_source, ladder, variants
 from modelspec.app.tracking import Entry
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for
+from modelspec.core.wording import alike, columns, counted, number
+from modelspec.pages import Chapter, write_task_page
 from modelspec.theory.analysis import QUANTITIES, Analysis, Method
 from modelspec.theory.suggestion import Aim
 
 PICTURE = "curves.png"
+_BIAS_AND_VARIANCE = (
+    "Bias is how far the average fit lies from the truth. Variance is how far single fits scatter "
+    "around that average, as the noise changes. The expected error is the squared bias plus the "
+    "variance."
+)
 
 
 class Analyze(Task, Method, kind="analyze"):
@@ -74,8 +82,10 @@ class Analyze(Task, Method, kind="analyze"):
         }
         metrics = analysis.metrics | {"generalization_error": analysis.expected_error}
         tags = verdicts | {"generalization_error": "the expectation of J over the noise"}
+        parts = self._report(job, analysis)
         return Result(
-            text=sections([*self._report(job, analysis), ("Files", [short_path(folder)])]),
+            text=sections([*parts, ("Files", [short_path(folder)])]),
+            page=partial(_page, job, analysis, dict(parts), folder),
             record={"config": job.shown(), "metrics": metrics, "folder": str(folder), **verdicts},
             entry=Entry(job.run_name, folder, job.params(), metrics, tags=tags),
             measure="generalization_error",
@@ -96,7 +106,7 @@ class Analyze(Task, Method, kind="analyze"):
         errors = columns([
             [label, number(metrics[name]), _plus_minus(metrics.get(f"{name}_se"))]
             for name, label in labels.items()
-        ])  # fmt: skip
+        ], has_header=False)  # fmt: skip
         method = (
             f"by Monte Carlo, {analysis.repeats} fits" if analysis.repeats else "in closed form"
         )
@@ -115,8 +125,9 @@ class Analyze(Task, Method, kind="analyze"):
             raise ConfigError(points[0].refusal)
         folder, rows = _folder_for(job), [_flat(point) for point in points]
         refusals = {p.line: f"{over}={p.value}: {p.refusal}" for p in points[::-1] if p.refusal}
+        table = self._table(points, over, values)
         text = sections([
-            ("Curves", self._table(points, over, values)),
+            ("Curves", table),
             ("Refused", list(refusals.values())),
             ("Files", [short_path(folder / PICTURE)]),
         ])  # fmt: skip
@@ -132,6 +143,7 @@ class Analyze(Task, Method, kind="analyze"):
                 job.run_name, folder, job.params(), curves=histories, tables={"curves": rows}
             ),
             finish=partial(_draw, points, over, self.show, folder),
+            page=partial(_curves_page, over, table, list(refusals.values()), folder),
         )
 
     def _table(self, points: Sequence[Point], over: str, values: Sequence[Any]) -> list[str]:
@@ -142,6 +154,46 @@ class Analyze(Task, Method, kind="analyze"):
                 cells = (number(point.metrics.get(name)) for point in curve)
                 rows.append([", ".join(_labels(curve[0], name)), *cells])
         return columns(rows)
+
+
+def _page(
+    job: Job, analysis: Analysis, parts: dict[str, list[str]], folder: Path, typed: str
+) -> Path:
+    names = {"expected_error": "expected error", "bias2": "squared bias", "variance": "variance"}
+    values = alike([analysis.metrics[name] for name in names])
+    is_biased = (analysis.metrics["bias2"] or 0) > (analysis.metrics["variance"] or 0)
+    cause = (
+        "bias, which more rows do little to cure"
+        if is_biased
+        else "variance, which more rows would lower"
+    )
+    lead = (
+        f"Fitted to noisy examples of a known function, this learner's expected squared distance "
+        f"from it is {number(analysis.expected_error)}. Most of that is {cause}."
+    )
+    bound = "No unbiased learner has a variance below the bound. An efficiency of 1 reaches it."
+    chapters = [
+        Chapter("Where the error comes from", parts["Error"], _BIAS_AND_VARIANCE),
+        Chapter("The best that is possible", parts["Bound"], bound),
+        Chapter("What was assumed", parts["Data"] + parts["Model"]),
+    ]
+    title, figures = (
+        f"Bias and variance of {job.basis.title}",
+        dict(zip(names.values(), values, strict=True)),
+    )
+    return write_task_page(
+        folder, "Analysis", title, lead, figures, chapters, commands(typed, folder)
+    )
+
+
+def _curves_page(over: str, table: list[str], refused: list[str], folder: Path, typed: str) -> Path:
+    lead = f"How a learner's error on a known function changes with {over}."
+    chapters = [
+        Chapter("The curves", table, _BIAS_AND_VARIANCE),
+        Chapter("What was refused", refused),
+    ]
+    title = f"The error along {over}"
+    return write_task_page(folder, "Analysis", title, lead, {}, chapters, commands(typed, folder))
 
 
 def _point(panel: str, line: str, value: Any, job: Job) -> Point:

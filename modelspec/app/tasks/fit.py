@@ -11,8 +11,8 @@ from modelspec.api.model import Model
 from modelspec.app import held_out
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task, digest_of
-from modelspec.app.recording import entry_of, write_coefficients
-from modelspec.app.report import report
+from modelspec.app.recording import entry_of, write_coefficients, write_report
+from modelspec.app.report import commands, report
 from modelspec.app.tracking.entry import MODEL_FILE
 from modelspec.app.user_configs import RESOLVED_FILE
 from modelspec.core.disk import write_atomically
@@ -24,6 +24,7 @@ from modelspec.fitting.metrics import NAMES
 from modelspec.model.file import read_model
 from modelspec.model.fitted import FittedModel
 from modelspec.objective.losses import Loss
+from modelspec.pages import Circumstances
 
 
 class Fit(Task, kind="fit"):
@@ -64,16 +65,18 @@ class Fit(Task, kind="fit"):
             entry=replace(entry, tags={**entry.tags, "held_out": digests.get("held_out", "none")}),
             finish=partial(_finish, model, dataset, loss.simplest(), folder),
             draw=partial(_draw, model.assessed, dataset, folder),
+            page=partial(_page, model.assessed, dataset, folder),
             measure=measure,
             metrics=metrics,
             digests=digests,
         )
 
-    def illustrate(self, job: Job, folder: Path) -> list[Path]:
+    def illustrate(self, job: Job, folder: Path, record: dict[str, Any]) -> list[Path]:
         model = read_model(folder / MODEL_FILE)
+        own = held_out.pictured(folder) | {"worst": record["worst"]}
+        model = model.but(assessment=model.assessment and model.assessment.but(**own))
         with job.engine.open(job.data, job.needs) as dataset:
-            assessment = model.assessment and model.assessment.but(**held_out.pictured(folder))
-            return _draw(model.but(assessment=assessment), dataset, folder)
+            return [*_draw(model, dataset, folder), _page(model, dataset, folder, "")]
 
 
 def _resolved(job: Job, model: Model) -> str:
@@ -117,3 +120,9 @@ def _draw(model: FittedModel, dataset: Dataset, folder: Path) -> list[Path]:
 
     truth = None if dataset.truth is None else dataset.truth.sample
     return save_pictures(model, dataset.examples.sample, truth, folder)
+
+
+def _page(model: FittedModel, dataset: Dataset, folder: Path, typed: str) -> Path:
+    tables = dataset.name, (dataset.test or dataset).name
+    run = Circumstances(*tables, dataset.is_relative, commands(typed, folder))
+    return write_report(model, folder, run)

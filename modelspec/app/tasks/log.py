@@ -9,13 +9,14 @@ from typing import Self
 from modelspec.api.model import load
 from modelspec.app import outcomes
 from modelspec.app.job import Job, Result, Task, all_but
-from modelspec.app.layout import counted, sections
+from modelspec.app.layout import sections
 from modelspec.app.outcomes import Outcome
 from modelspec.app.recording import entry_of
 from modelspec.app.tracking import Entry, Tracking, TrackingError
 from modelspec.app.tracking.entry import MODEL_FILE, OUTCOME_FILE, RECORD_FILE
 from modelspec.core.errors import ConfigError
 from modelspec.core.progress import progress
+from modelspec.core.wording import counted
 from modelspec.data.roles import Text
 
 

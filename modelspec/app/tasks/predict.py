@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 from modelspec.api.model import Model, load
 from modelspec.app.answers import Answer, Column, Question, typed
 from modelspec.app.job import Job, Result, all_but
-from modelspec.app.layout import counted, sections, short_path
+from modelspec.app.layout import sections, short_path
 from modelspec.app.tasks.saved import ModelTask
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for, in_threads
+from modelspec.core.wording import counted
 from modelspec.data.roles import Measures
 from modelspec.data.schema import readings_of
 from modelspec.data.sources.file import File

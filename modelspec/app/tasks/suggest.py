@@ -1,6 +1,7 @@
 """`task=suggest`."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,8 +10,9 @@ from pydantic import AfterValidator, model_validator
 
 from modelspec.app.composing import as_yaml
 from modelspec.app.job import Job, Result, Task
-from modelspec.app.layout import columns, counted, number, sections, short_path
+from modelspec.app.layout import sections, short_path
 from modelspec.app.pools import Pool, pool_in_file, pool_in_range, pool_of_source, refined
+from modelspec.app.report import commands
 from modelspec.app.study import KnownSource
 from modelspec.app.tasks.saved import refuse_overwriting
 from modelspec.app.tracking import Entry
@@ -18,10 +20,12 @@ from modelspec.core.arrays import Floats
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for
+from modelspec.core.wording import alike, columns, counted, number
 from modelspec.data.given import READING_SETTINGS
 from modelspec.data.roles import Text
 from modelspec.data.schema import Variable, columns_of, readings_of
 from modelspec.data.sources import File
+from modelspec.pages import Chapter, write_task_page
 from modelspec.tables import Dialect, read_table, write_table
 from modelspec.tables.frames import Frame, match_name
 from modelspec.tables.relevance import is_index
@@ -86,18 +90,54 @@ class Suggest(Task, Request, kind="suggest"):
         notes, terms = notes + suggestion.notes, suggestion.terms
         names = ", ".join(variable.name for variable in inputs.schema.inputs)
         reading = f"{counted(len(inputs.candidates), 'candidate')} for {names}"
-        text = sections([
-            ("Read", [f"{reading}; {counted(len(inputs.measured), 'row')} measured"]),
-            ("Model", [f"{job.basis.title}, {counted(terms, 'term')}"] if terms else []),
-            ("Measure", _runs(table[pool.inputs], suggestion)),
-            ("Error", self._errors(suggestion)),
-            ("Gain", _gain(suggestion, inputs.schema.subject.name)),
-            ("Note", notes),
-            ("Table", [short_path(output)]),
-        ])  # fmt: skip
+        parts = {
+            "Read": [f"{reading}; {counted(len(inputs.measured), 'row')} measured"],
+            "Model": [f"{job.basis.title}, {counted(terms, 'term')}"] if terms else [],
+            "Measure": _runs(table[pool.inputs], suggestion),
+            "Error": self._errors(suggestion),
+            "Gain": _gain(suggestion, inputs.schema.subject.name),
+            "Note": notes,
+            "Table": [short_path(output)],
+        }
         metrics = suggestion.metrics
         record = {"config": job.shown(), "output": str(output), "metrics": metrics, "notes": notes}
-        return Result(text, record, Entry(job.run_name, folder, job.params(), metrics))
+        return Result(
+            text=sections(list(parts.items())),
+            record=record,
+            entry=Entry(job.run_name, folder, job.params(), metrics),
+            page=partial(self._page, suggestion, parts, folder),
+        )
+
+    def _page(
+        self, suggestion: Suggestion, parts: dict[str, list[str]], folder: Path, typed: str
+    ) -> Path:
+        runs, figures = counted(len(suggestion.rows), "run"), {}
+        lead = f"This plan has {runs}, chosen by criterion={self.criterion}."
+        if suggestion.error_after and suggestion.error_random:
+            errors = alike([suggestion.error_after, suggestion.error_random])
+            lead += (
+                " After it the expected squared error is {}, against {} for random runs.".format(
+                    *errors
+                )
+            )
+            figures = dict(
+                zip(["expected error after them", "after random runs"], errors, strict=True)
+            )
+        chapters = [
+            Chapter(
+                "What to measure", [*parts["Measure"], f"The whole table is {parts['Table'][0]}."]
+            ),
+            Chapter("What they will teach", parts["Error"], "The model's expected squared error."),
+            Chapter("What they may gain", parts["Gain"], "Against the best that is known so far."),
+            Chapter("What was read and assumed", parts["Read"] + parts["Model"] + parts["Note"]),
+        ]
+        figures, title = (
+            {"runs to measure": f"{len(suggestion.rows):,}"} | figures,
+            "Where to measure next",
+        )
+        return write_task_page(
+            folder, "Plan", title, lead, figures, chapters, commands(typed, folder)
+        )
 
     def _protect_inputs(self, data: File | None) -> None:
         inputs = {"the candidates": self.candidates, "the test inputs": self.test_path}
@@ -171,7 +211,7 @@ class Suggest(Task, Request, kind="suggest"):
         efficiency = np.floor(1000 * suggestion.efficiency + 1e-6) / 1000
         criterion = self.criterion.replace("alice", "error")
         return [
-            *columns(rows),
+            *columns(rows, has_header=False),
             f"expected if the model is right, {units}",
             f"efficiency by criterion={criterion}: at least {efficiency:g}",
         ]
@@ -185,7 +225,7 @@ def _gain(suggestion: Suggestion, target: str) -> list[str]:
         ["predicted for the first run", number(found.predicted[0])],
         ["its expected improvement", number(found.improvement[0])],
     ]
-    return columns(rows)
+    return columns(rows, has_header=False)
 
 
 def _input_columns(data: File, table: Frame) -> list[str]:
