@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from modelspec.bases.basis import Basis, Choice, Declaration, Training
+from modelspec.bases.chaos import Chaos
 from modelspec.bases.kernel import Kernel
 from modelspec.bases.linear import Linear
 from modelspec.bases.products import Additive
@@ -24,6 +25,8 @@ class Auto(Declaration, Choice, kind="auto"):
 
     def options(self, training: Training) -> list[Basis]:
         options: list[Basis] = [Linear(inputs=self.inputs), Additive(inputs=self.inputs)]
+        if KERNELS * self.budget >= 1 and (chaos := Chaos(inputs=self.inputs)).suits(training):
+            options.append(chaos)
         return options + [Kernel(inputs=self.inputs)] * (KERNELS * self.budget >= 1)
 
     def rescaled(self, training: Training) -> list[tuple[Any, float]]:

@@ -18,6 +18,8 @@ from modelspec.terms.term import INTERCEPT, BasisFunction, Combinations, Roughne
 class Product(Term, kind="product"):
     factors: list[Factor]
     total_degree: NonNegativeInt | None = None
+    chosen: list[list[NonNegativeInt]] | None = None
+    """The only products that it has, each by the places of its factors' functions."""
     shift: Stored | None = None
     scale: Stored | None = None
     """With `shift`, what standardises its columns for a sparse penalty."""
@@ -27,6 +29,8 @@ class Product(Term, kind="product"):
     @cached_property
     def picks(self) -> Integers:
         """size × factors: which function of each factor goes into each product."""
+        if self.chosen:
+            return np.array(self.chosen)
         picks, degrees = np.zeros((1, 0), dtype=int), np.zeros(1)
         for factor in self.factors:
             sums = degrees[:, None] + factor.degrees
@@ -40,7 +44,7 @@ class Product(Term, kind="product"):
 
     def write(self, x: Floats, out: Floats) -> None:
         first, *others = (factor.design(x[:, factor.column]) for factor in self.factors)
-        out[:] = first[:, self.picks[:, 0]] if others else first[:, : self.size]
+        out[:] = first[:, self.picks[:, 0]] if others or self.chosen else first[:, : self.size]
         for functions, picks in zip(others, self.picks.T[1:], strict=True):
             out *= functions[:, picks]
         if self.shift is not None and self.scale is not None:
@@ -175,7 +179,7 @@ class Product(Term, kind="product"):
     def derivative_signs(self, column: int, order: int) -> Floats | None:
         if len(self.factors) > 1 or (rows := self.factors[0].derivative_signs(order)) is None:
             return None
-        return rows[:, : self.size] / (1 if self.scale is None else self.scale)
+        return rows[:, self.picks[:, 0]] / (1 if self.scale is None else self.scale)
 
 
 def _joined(names: Sequence[str]) -> str:
