@@ -13,6 +13,7 @@ SUITES = [
     "design",
     "accuracy",
     "uncertainty",
+    "explanations",
     "scale",
 ]
 

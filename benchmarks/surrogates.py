@@ -16,6 +16,11 @@ def branin(cube):
     return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
 
 
+def ishigami(cube):
+    a, b, c = np.pi * (2 * cube.T - 1)
+    return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
+
+
 def borehole(cube):
     low, high = BOREHOLE_RANGES.T
     well, radius, upper, top, lower, bottom, length, conductivity = (low + (high - low) * cube).T

@@ -17,13 +17,18 @@ STRONG = 0.15  # of the largest movement by one input: less would not show in a 
 
 
 def importance(model: FittedModel) -> dict[str, float]:
-    """Each input's share of the mean movements, the largest first. All are 0 for a constant."""
-    if "movements" not in model.explained:
-        swaps = _Swaps.of(model, len(model.inputs))
-        model.explained["movements"] = np.array([swaps.size([j]) for j in range(len(model.inputs))])
-    sizes = model.explained["movements"]
+    """Each input's share of the movements, the largest first. All are 0 for a constant."""
+    sizes = movements(model)
     order = np.argsort(-sizes, kind="stable")
     return {model.inputs[j]: float(sizes[j] / (sizes.sum() or 1)) for j in order}
+
+
+def movements(model: FittedModel) -> Floats:
+    """For each input, the mean distance that the scores move."""
+    if "movements" not in model.explained:
+        swaps = _Swaps.of(model, len(model.inputs))
+        model.explained["movements"] = [swaps.size([j]) for j in range(len(model.inputs))]
+    return np.array(model.explained["movements"])
 
 
 def strongest_pairs(model: FittedModel) -> list[tuple[str, str]]:

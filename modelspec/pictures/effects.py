@@ -18,7 +18,7 @@ from modelspec.explain.effects import (
     input_of,
     mean_probabilities,
 )
-from modelspec.explain.importance import importance, strongest_pairs
+from modelspec.explain.importance import importance, movements, strongest_pairs
 from modelspec.model.fitted import FittedModel
 from modelspec.pictures import sheet
 from modelspec.pictures.levels import natural_order
@@ -30,6 +30,9 @@ MOST_LEVELS = 16  # as many as fit one under the other
 RUG_ROWS = 300
 STRAY_SHARE = 0.001
 LARGEST_CHANGE = 200.0  # of a logarithm: matplotlib's margins around more would overflow
+
+Lines = list[tuple[str, str, Floats]]
+"""Each with its label, its colour and its values."""
 
 
 def effect_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
@@ -47,9 +50,9 @@ def effect_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
         heading += f": importance {percent(shares[name])}" * (name in model.inputs)
         effect = effect_of(model, name, _values(model, name, rows))
         if plot.shows_chances and effect.values.dtype != object:  # each point takes a whole model
-            ends = effect.values[[0, -1]]
+            low, high = effect.values[[0, -1]]
             effect = effect_of(
-                model, name, np.linspace(*ends, min(len(effect.values), COARSEST_GRID)), None
+                model, name, np.linspace(low, high, min(len(effect.values), COARSEST_GRID)), None
             )
         panels.append(partial(plot.effect, name, effect, heading))
     return panels
@@ -64,8 +67,8 @@ def interaction_panels(model: FittedModel) -> list[Panel]:
 
 
 def _values(model: FittedModel, name: str, rows: Rows | None) -> Floats | None:
-    """Where the whole range would mislead: between a flag's two values there is nothing, and a few
-    far rows, such as typos, would squeeze all the others into a corner."""
+    """Where the whole range would mislead. Between a flag's two values, or between hours, there is
+    nothing. And a few far rows, such as typos, would squeeze all the others into a corner."""
     if name not in model.inputs or model.schema.inputs[model.inputs.index(name)].levels:
         return None
     column = model.inputs.index(name)
@@ -73,6 +76,8 @@ def _values(model: FittedModel, name: str, rows: Rows | None) -> Floats | None:
     x, ends = x[~np.isnan(x)], np.array([model.account.low[column], model.account.high[column]])
     if np.array_equal(np.unique(x), ends):
         return ends
+    if len(x) and (x % 1 == 0).all() and 1 < np.ptp(ends) <= min(COARSEST_GRID, len(x) / 4):
+        return np.arange(ends[0], ends[1] + 1)
     if len(x) * STRAY_SHARE < 1:
         return None
     low, high = np.quantile(x, [STRAY_SHARE, 1 - STRAY_SHARE])
@@ -139,18 +144,19 @@ class _EffectPlot:
         axes: Axes,
         name: str,
         effect: Effect,
-        lines: list[tuple[str, str, Floats]],
+        lines: Lines,
         band: Floats | None,
     ) -> None:
         column = self.model.inputs.index(effect.input)
         variable, x = self.model.schema.inputs[column].but(name=name), effect.values
+        least = movements(self.model)[column] * (name in self.model.inputs)
         if variable.levels:
             order = natural_order(variable.levels)
             if order is None or len(order) <= MOST_LEVELS:
-                self._by_level(axes, effect, order, lines, band)
+                self._by_level(axes, effect, order, lines, band, least)
                 return
             variable, x = variable.but(levels=[x[place] for place in order]), np.argsort(order)
-        is_discrete, limits = bool(variable.levels) or len(x) == 2, _limits(lines, band)
+        is_discrete, limits = bool(variable.levels) or len(x) == 2, _limits(lines, band, least)
         self._scale(axes.yaxis, limits)
         axes.axhline(self._shown(0), color=DATA, linewidth=0.5, alpha=0.5)
         if band is not None:
@@ -173,8 +179,9 @@ class _EffectPlot:
         axes: Axes,
         effect: Effect,
         order: list[int] | None,
-        lines: list[tuple[str, str, Floats]],
+        lines: Lines,
         band: Floats | None,
+        least: float,
     ) -> None:
         """One under the other, so that their names can be read. Of many, those at either end."""
         order = order or np.argsort(-effect.change.reshape(len(effect.values), -1)[:, 0]).tolist()
@@ -187,7 +194,7 @@ class _EffectPlot:
             y = np.delete(ticks, half)
         lines = [(label, color, change[order]) for label, color, change in lines]
         band = None if band is None else band[:, order]
-        self._scale(axes.xaxis, _limits(lines, band))
+        self._scale(axes.xaxis, _limits(lines, band, least))
         axes.axvline(self._shown(0), color=DATA, linewidth=0.5, alpha=0.5)
         if band is not None:
             axes.hlines(y, *self._shown(band), color=lines[0][1], alpha=0.25, linewidth=5)
@@ -230,10 +237,14 @@ class _EffectPlot:
         axis.axes.set(**{f"{side}lim": self._shown(limits), f"{side}label": quantity})
 
 
-def _limits(lines: list[tuple[str, str, Floats]], band: Floats | None) -> tuple[float, float]:
-    """Room for every curve, and for as much of the band as does not flatten them."""
+def _limits(lines: Lines, band: Floats | None, least: float) -> tuple[float, float]:
+    """Room for every curve, and for as much of the band as does not flatten them.
+
+    They are at `least` so far apart, so that an effect which cancels on average looks flat.
+    """
     curves = np.nan_to_num([change for *_, change in lines], posinf=0, neginf=0)
     reach, span = curves if band is None else np.nan_to_num(band), np.ptp(curves) or 1.0
     low = max(reach.min(), curves.min() - span / 2)
     high = min(reach.max(), curves.max() + span / 2)
-    return float(low - 0.08 * span), float(high + 0.05 * span)
+    spare = max(least - (high - low), 0) / 2
+    return float(low - spare - 0.08 * span), float(high + spare + 0.05 * span)

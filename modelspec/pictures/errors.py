@@ -110,14 +110,14 @@ def _mean_residuals(
         axes.errorbar(means, places, xerr=margins, fmt="o", color=DATA)
     else:
         axes.errorbar(places, means, margins, fmt="o", color=DATA)
-    _frame(axes, variable, f"{source} residuals: means, 95% bars")
+    _frame(axes, variable, f"{source} mean residuals")
 
 
 def _frame(axes: Axes, variable: Variable, title: str) -> None:
     """A category's levels stand one under the other, where their names can be read."""
     (axes.axvline if variable.levels else axes.axhline)(0, color=FIT, linewidth=1.2)
     if variable.levels:
-        sheet.title(axes, f"{title.partition(':')[0]}, by {short(variable.name, 14)}")
+        sheet.title(axes, f"{title}: {short(variable.name, 13)}")
         sheet.name_rows(axes, np.arange(len(variable.levels), dtype=float), variable.levels)
         axes.locator_params(nbins=3, axis="x")
         axes.set_xlabel(RESIDUAL)

@@ -18,7 +18,7 @@ from modelspec.app.tracking import Entry
 from modelspec.core.disk import write_atomically
 from modelspec.core.errors import ConfigError
 from modelspec.core.threads import blas_for
-from modelspec.core.wording import alike, columns, counted, number
+from modelspec.core.wording import columns, counted, number
 from modelspec.pages import Chapter, write_task_page
 from modelspec.theory.analysis import QUANTITIES, Analysis, Method
 from modelspec.theory.suggestion import Aim
@@ -160,7 +160,7 @@ def _page(
     job: Job, analysis: Analysis, parts: dict[str, list[str]], folder: Path, typed: str
 ) -> Path:
     names = {"expected_error": "expected error", "bias2": "squared bias", "variance": "variance"}
-    values = alike([analysis.metrics[name] for name in names])
+    values = [number(analysis.metrics[name]) for name in names]
     is_biased = (analysis.metrics["bias2"] or 0) > (analysis.metrics["variance"] or 0)
     cause = (
         "bias, which more rows do little to cure"
