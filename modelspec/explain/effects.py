@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError, suggestion
 from modelspec.data.schema import UNSEEN, Variable
-from modelspec.explain.addends import Encoded, addends_of, affordable
+from modelspec.explain.addends import Addend, Encoded, addends_of, affordable
 from modelspec.model.fitted import FittedModel, check_level
 from modelspec.tables.frames import as_frame, match_name
 from modelspec.terms.term import Combinations, Term
 
-GRID, COARSEST_GRID = 200, 40
-# Values of basis functions, for an input that interacts: a few hundredths of a second.
-CURVE_WORK, BAND_WORK = 2_000_000, 1_000_000
-FEWEST_BAND_ROWS = 16  # a mean over fewer rows is less certain, so its band errs on the wide side
+GRID, COARSEST_GRID = 200, 25
+# For an input that interacts: values of basis functions at each point of the effect and of its
+# band. A costly model averages over fewer rows, and its band then errs on the wide side.
+CURVE_WORK, BAND_WORK, FEWEST_ROWS, FEWEST_BAND_ROWS = 500_000, 10_000, 32, 16
+GRID_WORK = 50_000  # of a term's functions times the grid's points
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,12 @@ def effect_of(
     variable, terms = model.schema.inputs[column], [term for term, _ in layout]
     addends = [addend for addend in addends_of(model, layout) if column in addend.columns]
     others = _background(model, column, given or {})
-    work = sum(addend.term.work for addend in addends if addend.columns[1:])
+    work = _work(addends)
     if values is None and variable.levels is not None:
         values = np.array(variable.levels, dtype=object)
         codes: Floats = np.arange(len(values), dtype=float)
     elif values is None:
-        points = np.clip(CURVE_WORK // max(work * len(others), 1), COARSEST_GRID, GRID)
-        values = codes = _grid(model, column, terms, int(points))
+        values = codes = grid_of(model, name)
     else:
         codes = _encoded(variable, values)
     x = np.tile(model.predictor.expansion.fill, (len(codes) + 1, 1))
@@ -75,12 +75,13 @@ def effect_of(
     with np.errstate(all="ignore"):
         start = model.predictor.expansion.values(others, model.predictor.coefficients).mean(axis=0)
         means = np.zeros((len(x), len(start)))
-        rows, background = Encoded.of(model, x), Encoded.of(model, others)
+        some = others[: affordable(CURVE_WORK, work, FEWEST_ROWS, len(others))]
+        rows, background = Encoded.of(model, x), Encoded.of(model, some)
         for addend in addends:
             means += addend.averaged(addend.seen(rows), [column], addend.seen(background))
     change, lower, upper = means[1:] - means[0], None, None
-    if terms and level is not None and model.has_errors:
-        count = affordable(BAND_WORK, work * GRID, FEWEST_BAND_ROWS, len(others)) if work else 1
+    if terms and level is not None and has_bands(model):
+        count = affordable(BAND_WORK, work, FEWEST_BAND_ROWS, len(others)) if work else 1
         is_whole = len(terms) == sum(column in t.columns for t in model.predictor.expansion.terms)
         contrasts = _contrasts(others[:count], column, x[:, column])
         if (errors := _errors(model, contrasts, layout, is_whole and not is_grouping)) is not None:
@@ -88,6 +89,17 @@ def effect_of(
             lower, upper = _squeezed(change - margin), _squeezed(change + margin)
     average = _squeezed(start + change)
     return Effect(variable.name, np.asarray(values), _squeezed(change), lower, upper, average)
+
+
+def has_bands(model: FittedModel) -> bool:
+    """A mean over the background spans many cells of a kernel, whose covariance is not known."""
+    is_local = any(term.is_local for term in model.predictor.expansion.terms)
+    return model.has_errors and not (is_local and model.inputs[1:])
+
+
+def _work(addends: list[Addend]) -> int:
+    """Of those that must be evaluated anew for each background row."""
+    return sum(addend.term.work for addend in addends if addend.columns[1:])
 
 
 def mean_probabilities(model: FittedModel, effect: Effect) -> Floats:
@@ -188,8 +200,11 @@ def _belongs(term: Term, column: int) -> bool:
     return column in term.columns and term.varies_by in (None, column)
 
 
-def _grid(model: FittedModel, column: int, terms: list[Term], points: int) -> Floats:
+def grid_of(model: FittedModel, name: str) -> Floats:
     """The training range, or one period where the effect only repeats over it."""
+    column, layout = _find(model, name)
+    terms, work = [term for term, _ in layout], _work(addends_of(model, layout))
+    points = int(np.clip(GRID_WORK // max(work, 1), COARSEST_GRID, GRID))
     low, high = model.account.low[column], model.account.high[column]
     periods = {term.geometry.get("period", np.inf) for term in terms if not term.is_absence}
     if len(periods) == 1 and (period := periods.pop()) < (high - low) / 2:

@@ -26,7 +26,7 @@ def importance(model: FittedModel) -> dict[str, float]:
 def movements(model: FittedModel) -> Floats:
     """For each input, the mean distance that the scores move."""
     if "movements" not in model.explained:
-        swaps = _Swaps.of(model, len(model.inputs))
+        swaps = _Exchanges.of(model, len(model.inputs))
         model.explained["movements"] = [swaps.size([j]) for j in range(len(model.inputs))]
     return np.array(model.explained["movements"])
 
@@ -36,14 +36,14 @@ def strongest_pairs(model: FittedModel) -> list[tuple[str, str]]:
     leading = [model.inputs.index(name) for name in importance(model)][:PAIRED_INPUTS]
     if not (pairs := list(combinations(leading, 2))):
         return []
-    swaps = _Swaps.of(model, 3 * len(pairs))
+    swaps = _Exchanges.of(model, 3 * len(pairs))
     sizes, least = {pair: swaps.size(pair) for pair in pairs}, STRONG * swaps.size(leading[:1])
     strong = sorted((pair for pair in pairs if sizes[pair] > least), key=lambda p: -sizes[p])
     return [(model.inputs[first], model.inputs[second]) for first, second in strong]
 
 
 @dataclass(frozen=True)
-class _Swaps:
+class _Exchanges:
     """For each input, the addends that use it with their values on the background. Each row of
     `partners` has, for every background row, the row that it takes inputs from."""
 
@@ -53,7 +53,7 @@ class _Swaps:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, model: FittedModel, questions: int) -> "_Swaps":
+    def of(cls, model: FittedModel, questions: int) -> "_Exchanges":
         background, count = Encoded.of(model, model.background), len(model.background)
         by_input: dict[int, list[tuple[Addend, Floats]]] = {}
         work = 0.0

@@ -111,6 +111,8 @@ def _quantiles(model: FittedModel, ranges: Mapping[str, Any]) -> dict[str, Quant
         given[found] = value
     categories = {v.name: v for v in model.schema.inputs if v.levels is not None}
     known = {name: own.ends for name, own in column_ranges(model).items()}
+    plain = zip(model.schema.inputs, model.account.low, model.account.high, strict=True)
+    known |= {v.name: np.array(ends) for v, *ends in plain if not v.formula}
     return {
         name: _of_levels(categories[name], given.get(name))
         if name in categories

@@ -54,6 +54,10 @@ class Member(Term, kind="member"):
     def work(self) -> int:
         return sum(term.work for term in self.predictor.expansion.terms)
 
+    @property
+    def is_local(self) -> bool:
+        return any(term.is_local for term in self.predictor.expansion.terms)
+
     def readable(self, coefficients: Floats) -> tuple[list[str], Floats]:
         return [self.label], coefficients.sum(axis=0, keepdims=True)
 

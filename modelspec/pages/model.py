@@ -9,6 +9,7 @@ from typing import Any
 from modelspec.core.notes import Doubt
 from modelspec.core.wording import alike, counted, in_words, number, percent
 from modelspec.explain import findings, verdict
+from modelspec.explain.effects import has_bands
 from modelspec.explain.formula import formula
 from modelspec.explain.importance import importance
 from modelspec.explain.summary import describe
@@ -67,6 +68,7 @@ def report_of(
         "other_shares": list(shares.values())[len(bars) :],
         "scale": response.scale(subject),
         "shows_chances": len(response.outputs) > 1 and "train_brier" in account.metrics,
+        "has_bands": has_bands(model) and len(response.outputs) == 1,
         "ratio": response.ratio_name(model.schema.target),
         "pictures": {name: tiles(png) for name, png in pictures.items()},
         "errors": findings.errors(model, run.is_relative),

@@ -15,6 +15,7 @@ from modelspec.explain.effects import (
     Effect,
     effect_names,
     effect_of,
+    grid_of,
     input_of,
     mean_probabilities,
 )
@@ -27,6 +28,7 @@ from modelspec.pictures.sheet import DATA, Axes, Panel, colour, entry, short
 MOST_PANELS, MOST_PAIRS, MOST_LINES = 12, 3, 4
 FAINT = 0.01  # of the largest importance: a scale of its own would magnify what tuning has erased
 MOST_LEVELS = 16  # as many as fit one under the other
+MOST_STEPS = 40  # of an input in whole numbers, beyond which it is as good as continuous
 RUG_ROWS = 300
 STRAY_SHARE = 0.001
 LARGEST_CHANGE = 200.0  # of a logarithm: matplotlib's margins around more would overflow
@@ -76,12 +78,12 @@ def _values(model: FittedModel, name: str, rows: Rows | None) -> Floats | None:
     x, ends = x[~np.isnan(x)], np.array([model.account.low[column], model.account.high[column]])
     if np.array_equal(np.unique(x), ends):
         return ends
-    if len(x) and (x % 1 == 0).all() and 1 < np.ptp(ends) <= min(COARSEST_GRID, len(x) / 4):
+    if len(x) and (x % 1 == 0).all() and 1 < np.ptp(ends) <= min(MOST_STEPS, len(x) / 4):
         return np.arange(ends[0], ends[1] + 1)
     if len(x) * STRAY_SHARE < 1:
         return None
     low, high = np.quantile(x, [STRAY_SHARE, 1 - STRAY_SHARE])
-    grid = effect_of(model, name, level=None).values
+    grid = grid_of(model, name)
     is_squeezed = grid[0] <= low < high <= grid[-1] and high - low < 0.7 * np.ptp(grid)
     return np.linspace(low, high, len(grid)) if is_squeezed else None
 
@@ -230,7 +232,7 @@ class _EffectPlot:
             axis.axes.set(**{f"{side}scale": "log"})
             steps = ticker.LogLocator(subs=(1, 2, 5) if decades < 2 else (1,), numticks=6)
             axis.set_major_locator(
-                ticker.MaxNLocator(5, steps=[1, 2, 5, 10]) if decades < 0.8 else steps
+                ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else steps
             )
             axis.set_major_formatter("{x:g}")
             axis.set_minor_locator(ticker.NullLocator())

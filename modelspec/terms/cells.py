@@ -72,6 +72,10 @@ class CellKernel(Term, kind="cells"):
     def work(self) -> int:
         return self.size // (len(self.edges) - 1)
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
     def write(self, x: Floats, out: Floats) -> None:
         cells, out[:] = self.neighbourhoods(x), 0
         for cell in np.unique(cells):

@@ -138,6 +138,11 @@ class Term(Component, group="term"):
         """How many functions its value at one row takes."""
         return self.size
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it is fitted in cells, so that its variances hold only for points of one cell."""
+        return False
+
     def unexplained(self, wanted: Combinations) -> Floats | float:
         """The prior variance that its functions cannot express, at a strength and a noise of 1."""
         return 0.0

@@ -50,16 +50,16 @@ def texts(figure):
 @pytest.mark.parametrize(
     ("target", "inputs", "others", "names"),
     [
-        ("y", ["a"], {"loss": {"kind": "quantile", "tau": [0.1, 0.9]}}, "fit effects errors"),
-        ("y", ["cut"], {"loss": "linf"}, "fit effects errors"),
+        ("y", ["a"], {"loss": {"kind": "quantile", "tau": [0.1, 0.9]}}, "fit errors"),
+        ("y", ["cut"], {"loss": "linf"}, "fit errors"),
         ("y", ["fixed"], {"basis": "additive"}, "fit errors"),
-        ("fixed", ["a", "fixed*2"], {}, "fit effects errors"),
+        ("fixed", ["a", "fixed*2"], {}, "fit errors"),
         ("1/y", ["a", "gappy"], {"basis": "kernel"}, "fit effects errors"),
         ("y", ["cut", "day"], {}, "fit effects errors"),
         ("y", ["many", "cut"], {}, "fit effects errors"),
         ("y", ["a", "b", "many", "gappy"], {"basis": "additive"}, "effects errors"),
-        ("kind", ["a"], {"loss": "hinge"}, "fit effects confusion roc"),
-        ("kind", ["cut"], {"evaluation": "none"}, "fit effects confusion roc calibration"),
+        ("kind", ["a"], {"loss": "hinge"}, "fit confusion roc"),
+        ("kind", ["cut"], {"evaluation": "none"}, "fit confusion roc calibration"),
         (
             "many",
             ["a", "cut"],
@@ -131,8 +131,10 @@ def test_a_fit_has_both_bands_and_the_stated_error_bars(table):
 
 def test_with_an_exposure_rates_are_drawn_and_effects_are_ratios(table):
     model = fit(table, "y", ["a"], loss="gamma", exposure="b")
-    curve, effect, *_ = model.plot(table).axes
+    curve = model.plot(table).axes[0]
     assert curve.lines[0].get_ydata() == pytest.approx((table.y / table.b).to_numpy())
+    model = fit(table, "y", ["a", "day"], loss="gamma", exposure="b")
+    effect = draw(model.assessed, None)["effects"].axes[0]
     assert (effect.get_yscale(), effect.get_ylabel()) == ("log", "ratio of y / b")
     assert effect.lines[1].get_ydata() == pytest.approx(model.effect("a").ratio)
 
@@ -188,11 +190,43 @@ def test_dates_are_years(table):
     assert figure.axes[0].get_xticklabels()[2].get_text().startswith("2024.")
 
 
-def test_of_many_effects_the_largest_are_shown():
-    X = np.random.default_rng(0).normal(size=(100, 33))
-    model = modelspec.fit(X, X[:, 3:].sum(axis=1), basis="linear", evaluation="none")
+def test_of_many_effects_the_most_important_come_first():
+    X = np.random.default_rng(0).normal(size=(1_000, 20))
+    model = modelspec.fit(X, X @ 1.3 ** np.arange(20), basis="linear", evaluation="none")
     shown = [axes.get_xlabel() for axes in draw(model.assessed, None)["effects"].axes]
-    assert shown == model.inputs[3:]
+    assert shown == model.inputs[:7:-1]
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        (["low", "high", "medium"], ["high", "medium", "low"]),
+        ([">35", "<25", "25-35"], ["<25", "25-35", ">35"]),
+        (["Wed", "Fri", "Mon"], ["Mon", "Wed", "Fri"]),
+        (["size 9", "size 10", "size 2"], ["size 2", "size 9", "size 10"]),
+    ],
+)
+def test_levels_stand_in_their_natural_order_or_else_by_effect(table, levels, expected):
+    rows = table.assign(level=levels * 20, y=table.a + np.tile([0, 2, 1], 20))
+    panel = draw(fit(rows, "y", ["a", "level"]).assessed, None)["effects"].axes[0]
+    assert [label.get_text() for label in panel.get_yticklabels()] == expected
+
+
+def test_an_interaction_has_a_line_for_each_value_of_the_other_input():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(-1, 1, (300, 2)), columns=["a", "b"]).assign(on=[0, 1] * 150)
+    basis = {"kind": "tensor", "family": {"kind": "polynomial", "degree": 1}}
+    model = modelspec.fit(X, X.b + X.a * (2 * X.on - 1), basis=basis)
+    (axes,) = draw(model.assessed, None)["interactions"].axes
+    slopes = [np.polyfit(*line.get_data(), 1)[0] for line in axes.lines[1:]]
+    assert (axes.get_xlabel(), slopes) == ("a", pytest.approx([-1, 1]))
+
+
+@pytest.mark.parametrize("row", [7, 8, 9])
+def test_a_sample_of_many_rows_keeps_the_worst(row):
+    x = np.random.default_rng(0).normal(size=4_500)
+    model = modelspec.fit(x, x + 50 * (np.arange(len(x)) == row), basis="linear")
+    assert draw(model.assessed, None)["errors"].axes[1].lines[0].get_ydata().max() > 49
 
 
 def test_a_plot_takes_y_in_its_own_units_and_needs_no_pyplot(table, monkeypatch):
