@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,11 +14,18 @@ from benchmarks.surrogates import borehole, design, ishigami
 
 DESIGNS = 10
 PEER_DEGREES = {3: (6, 8, 10, 12), 8: (2, 3, 4)}  # by the number of inputs
-WITHOUT_A_REPORT = """
+TIMING_THE_REPORT = """
+import time
+from pathlib import Path
 from modelspec.app import cli
 from modelspec.app.tasks import fit
 
-fit._page = lambda *arguments: None
+def timed(*arguments, write=fit._page):
+    started = time.perf_counter()
+    write(*arguments)
+    Path("seconds").write_text(str(time.perf_counter() - started))
+
+fit._page = timed
 cli.command()
 """
 
@@ -85,13 +93,17 @@ def contributions():
 
 
 def report():
-    """In turn, so that a busy machine slows both alike."""
-    commands = (OURS, [sys.executable, "-c", WITHOUT_A_REPORT])
+    """Within one command, so that a busy machine slows the part and the whole alike."""
     with TemporaryDirectory() as folder:
         clock(OURS, folder)  # makes the store
-        times = [[clock(command, folder)[1] for command in commands] for _ in range(5)]
-    own, bare = np.min(times, axis=0)
-    print(f"A small run: {own:.2f} s, and {bare:.2f} s without its report, {own / bare:.3f}×")
+        times = []
+        for _ in range(5):
+            whole = clock([sys.executable, "-c", TIMING_THE_REPORT], folder)[1]
+            times.append((whole, float(Path(folder, "seconds").read_text())))
+    whole, own = np.median(times, axis=0)
+    print(
+        f"A small run: {whole:.2f} s, with {own:.3f} s for its report: {whole / (whole - own):.3f}×"
+    )
 
 
 def run():
