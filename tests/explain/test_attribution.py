@@ -13,9 +13,6 @@ import modelspec
 from modelspec.explain import contributions
 
 STORED = Path(__file__).parent.parent / "models"
-FORMAT_1 = [
-    p.stem for p in sorted(STORED.glob("*.json")) if json.loads(p.read_text()).get("format") == 1
-]
 SQUARES = {"kind": "tensor", "family": {"kind": "polynomial", "degree": 2}}
 LINES = {"kind": "tensor", "family": {"kind": "polynomial", "degree": 1}}
 
@@ -73,8 +70,9 @@ def test_sampled_contributions_add_up_and_are_near_the_exact_ones(monkeypatch, w
     assert model.contributions(x[3:4]).to_numpy()[0] == pytest.approx(sampled[3])
 
 
-@pytest.mark.parametrize("name", FORMAT_1)
-def test_a_model_with_no_background_explains_itself_from_its_ranges(name):
+@pytest.mark.parametrize("name", json.loads((STORED / "answers.json").read_text()))
+def test_every_stored_model_explains_itself(name):
+    """Those of format 1 have no background, and one is a blend and one a kernel in cells."""
     model = modelspec.load(STORED / f"{name}.json")
     rows = json.loads((STORED / "predictions.json").read_text())["inputs"]
     scores = model.scores(rows)

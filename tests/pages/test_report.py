@@ -13,7 +13,7 @@ from modelspec.core.wording import alike
 
 HOSTILE = "<script>alert(1)</script><img src=x>"
 OVERFLOWING = """[document.documentElement, ...document.querySelectorAll("section, .scroll")]
-    .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.textContent.slice(0, 60))"""
+    .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 60))"""
 
 
 @pytest.fixture(scope="module")
