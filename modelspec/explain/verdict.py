@@ -93,7 +93,7 @@ def _on_errors(model: FittedModel) -> Iterator[str]:
             f"One row makes {percent(share)} of the held-out squared error. Check the worst rows: "
             "they may be mistakes, or cases that the inputs do not describe."
         )
-    elif error and spread and spread > VAGUE * error:
+    elif error and spread and spread > VAGUE * error and model.account.rows["used"] >= FEW_ROWS:
         yield (
             "The held-out RMSE rests on few rows, or on a few large misses. It is itself "
             f"uncertain, by about {percent(spread / error / 2)}."

@@ -63,7 +63,7 @@ def report_of(
         "doubts": verdict.doubts(model),
         "model": model,
         "is_formula": _is_formula(model),
-        "description": describe(model),
+        "description": _unwrapped(describe(model)),
         "shares": bars,
         "other_shares": list(shares.values())[len(bars) :],
         "scale": response.scale(subject),
@@ -82,6 +82,17 @@ def report_of(
 
 def _is_formula(model: FittedModel) -> bool:
     return formula(model) is not None
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """With each formula on one line, which the browser wraps to its own width."""
+    joined: list[str] = []
+    for line in lines:
+        if line.startswith(("    + ", "    - ")):
+            joined[-1] += line
+        else:
+            joined.append(line)
+    return joined
 
 
 def _purpose(model: FittedModel, run: Circumstances) -> str:
@@ -113,7 +124,7 @@ def _figures(model: FittedModel) -> dict[str, str]:
             if (share := metrics.get(f"{name}_error")) is not None:
                 figures[label] = percent(share)
         if (area := metrics.get(f"{side}_auc")) is not None:
-            figures["AUC, where guessing has 0.5"] = f"{area:.3f}"
+            figures["AUC, where guessing has 0.5"] = f"{area:.4f}"
     elif model.schema.exposure and (saved := verdict.gain(model)) is not None:
         figures["less misfit than one rate for all"] = percent(saved)
         figures["predicted / observed total"] = number(metrics.get("test_total_ratio"))
