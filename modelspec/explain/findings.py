@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from modelspec.core.wording import alike, columns, counted, in_words, number, percent, precise
+from modelspec.core.wording import alike, columns, counted, number, percent, precise
 from modelspec.explain.importance import importance
 from modelspec.explain.summary import goodness, has_other_scale
 from modelspec.model.fitted import FittedModel
@@ -18,10 +18,8 @@ def used_inputs(model: FittedModel) -> list[str]:
     return [name for place, name in enumerate(model.inputs) if place in places]
 
 
-def named(inputs: list[str], as_prose: bool = False) -> str:
-    if not 0 < len(inputs) <= MOST_NAMED:
-        return counted(len(inputs), "input")
-    return in_words(inputs) if as_prose else ", ".join(inputs)
+def named(inputs: list[str]) -> str:
+    return ", ".join(inputs) if 0 < len(inputs) <= MOST_NAMED else counted(len(inputs), "input")
 
 
 def handling(model: FittedModel) -> list[str]:

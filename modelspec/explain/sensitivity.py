@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,11 +39,8 @@ class Sensitivity:
 
 def sensitivity(model: FittedModel, ranges: Mapping[str, Any] | None) -> Sensitivity:
     quantiles = _quantiles(model, ranges or {})
-    predict, count = partial(_predictions, model, quantiles), len(quantiles)
-    work = sum(term.work for term in model.predictor.expansion.terms) * (count + 2) * REPEATS
-    points = affordable(WORK, work, FEWEST_POINTS, MOST_POINTS)
     method = _of_a_sum if _is_a_sum(model) else _by_saltelli
-    repeats = np.array([method(predict, count, points, seed) for seed in range(REPEATS)])
+    repeats = np.array([method(model, quantiles, seed) for seed in range(REPEATS)])
     means, errors = repeats.mean(axis=0).clip(0, 1), repeats.std(axis=0, ddof=1) / REPEATS**0.5
     return Sensitivity(*(dict(zip(quantiles, r.tolist(), strict=True)) for r in (*means, *errors)))
 
@@ -58,24 +54,30 @@ def _is_a_sum(model: FittedModel) -> bool:
     return is_score and is_plain and is_apart and are_additive(addends_of(model))
 
 
-def _of_a_sum(predict: Quantile, count: int, points: int, seed: int) -> Floats:
-    """Both indices are the variance along one column, over the sum of those variances."""
-    shares, variances = (np.arange(points) + (seed + 0.5) / REPEATS) / points, np.zeros(count)
-    for column in range(count):
-        cube = np.full((points, count), 0.5)
-        cube[:, column] = shares
-        values = predict(cube)
-        variances[column] = (values - values[0]).var()
+@np.errstate(all="ignore")
+def _of_a_sum(model: FittedModel, quantiles: Mapping[str, Quantile], seed: int) -> Floats:
+    """Both indices are the variance of a column's own function, over the sum of those variances."""
+    shares = (np.arange(MOST_POINTS) + (seed + 0.5) / REPEATS) / MOST_POINTS
+    x = _inputs(model, quantiles, np.broadcast_to(shares[:, None], (len(shares), len(quantiles))))
+    curves = {name: np.zeros(len(x)) for name in quantiles}
+    for addend in addends_of(model):
+        for place in addend.columns:
+            curves[model.schema.inputs[place].columns[0]] += _finite(addend.values(x))[:, 0]
+    variances = np.array([(curve - curve[0]).var() for curve in curves.values()])
     return np.tile(variances / (variances.sum() or 1), (2, 1))
 
 
-def _by_saltelli(predict: Quantile, count: int, points: int, seed: int) -> Floats:
+def _by_saltelli(model: FittedModel, quantiles: Mapping[str, Quantile], seed: int) -> Floats:
     """Several outputs count by their variances."""
     from scipy.stats import qmc, sobol_indices
 
+    count, work = len(quantiles), sum(term.work for term in model.predictor.expansion.terms)
+    points = affordable(WORK, work * (count + 2) * REPEATS, FEWEST_POINTS, MOST_POINTS)
     a, b = np.split(qmc.Sobol(2 * count, seed=seed).random(points), 2, axis=1)
     mixtures = (np.where(np.arange(count) == column, b, a) for column in range(count))
-    values = np.array([predict(cube).T for cube in (a, b, *mixtures)])
+    values = np.array(
+        [_predictions(model, _inputs(model, quantiles, cube)).T for cube in (a, b, *mixtures)]
+    )
     values -= values[0, :, :1].copy()
     variances = values[:2].var(axis=(0, 2))
     if not (varies := variances > 0).any():
@@ -87,18 +89,24 @@ def _by_saltelli(predict: Quantile, count: int, points: int, seed: int) -> Float
     return np.asarray(variances @ indices / variances.sum())
 
 
-@np.errstate(all="ignore")
-def _predictions(model: FittedModel, quantiles: Mapping[str, Quantile], cube: Floats) -> Floats:
-    """n × k, in the target's own units, or the classes' probabilities or scores."""
+def _inputs(model: FittedModel, quantiles: Mapping[str, Quantile], cube: Floats) -> Floats:
     columns = {name: at(u) for (name, at), u in zip(quantiles.items(), cube.T, strict=True)}
-    x = np.column_stack([evaluate(v.expression, columns) for v in model.schema.inputs])
-    if np.isfinite(x).all():
-        response, scores = model.predictor.response, model.predictor.scores(x)
-        if model.classes:
-            return response.curves(scores)[1]
-        if np.isfinite(values := response.predictions(scores, model.schema.target)).all():
-            return np.asarray(values.reshape(len(x), -1))
-    raise ConfigError("ranges: the model is undefined, or overflows, in a part of them.")
+    return _finite(np.array([evaluate(v.expression, columns) for v in model.schema.inputs]).T)
+
+
+@np.errstate(all="ignore")
+def _predictions(model: FittedModel, x: Floats) -> Floats:
+    """n × k, in the target's own units, or the classes' probabilities or scores."""
+    response, scores = model.predictor.response, model.predictor.scores(x)
+    if model.classes:
+        return _finite(response.curves(scores)[1])
+    return _finite(response.predictions(scores, model.schema.target).reshape(len(x), -1))
+
+
+def _finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise ConfigError("ranges: the model is undefined, or overflows, in a part of them.")
+    return values
 
 
 def _quantiles(model: FittedModel, ranges: Mapping[str, Any]) -> dict[str, Quantile]:

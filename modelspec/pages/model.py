@@ -17,6 +17,7 @@ from modelspec.model.fitted import FittedModel
 from modelspec.pages.frame import render, tiles, write_page
 
 MOST_BARS, MOST_NAMED = 12, 3
+LONGEST_TITLE = 50  # letters of the inputs' names, beyond which the title only counts them
 NOTABLE = 0.05  # of the importance, for an input to be named in the opening
 
 
@@ -56,7 +57,7 @@ def report_of(
     response, subject = model.predictor.response, model.schema.subject
     return Report({
         "kind": "Model report",
-        "title": f"{model.schema.target.decoded_name} from {findings.named(used, as_prose=True)}",
+        "title": f"{model.schema.target.decoded_name} from {_sources(used)}",
         "opening": [_purpose(model, run), *verdict.performance(model)],
         "leaders": _leaders(shares),
         "figures": _figures(model),
@@ -78,6 +79,11 @@ def report_of(
         "notes": [note for note in account.notes if not isinstance(note, Doubt)],
         "run": run,
     })  # fmt: skip
+
+
+def _sources(inputs: list[str]) -> str:
+    names = in_words(inputs) if 0 < len(inputs) <= findings.MOST_NAMED else ""
+    return names if 0 < len(names) <= LONGEST_TITLE else counted(len(inputs), "input")
 
 
 def _is_formula(model: FittedModel) -> bool:

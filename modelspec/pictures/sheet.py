@@ -26,8 +26,8 @@ PALETTE = (FIT, TRUTH, "#2a9461", "#8d5bb8", "#c79a00", "#1aa3b8", "#d0508f", "#
 LEFT, RIGHT, BELOW, ABOVE = 0.95, 0.25, 0.8, 0.48
 LARGE, SMALL = (7.0, 4.5), (4.5, 3.5)  # a panel by itself, and one that a page sets beside others
 MOST_LABELS = 12
-LEVEL_LETTERS, LETTER_INCHES = 18, 0.075
-_TITLE = {"loc": "left", "fontsize": 11, "y": 1, "pad": 17}  # above a scale such as 1e7
+LEVEL_LETTERS, WIDEST_LEVEL = 18, 1.5
+LETTER_INCHES = 0.0077  # the mean width of a small letter, for each point of its size
 
 
 class Sheet(Figure):
@@ -87,7 +87,7 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
     axes.locator_params(nbins=6, axis="y")
     axes.ticklabel_format(scilimits=(-3, 6))  # longer numbers would reach the label, or each other
     # Given places spare matplotlib from measuring every tick to find them.
-    axes.xaxis.set_label_coords(0.5, -0.33 / height)
+    axes.xaxis.set_label_coords(0.5, -0.45 / height)
     axes.yaxis.set_label_coords(-0.68 / width, 0.5)
     return axes
 
@@ -95,15 +95,26 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
 def name_rows(axes: Axes, places: Floats, levels: Sequence[Any]) -> None:
     """Levels one under the other, in a margin that is as wide as their names need."""
     labels, box = [short(level, LEVEL_LETTERS) for level in levels], axes.get_position()
-    more = max(0, 0.2 + LETTER_INCHES * max(map(len, labels)) - LEFT) / axes.figure.get_figwidth()
+    widest = max(map(_inches_a_point, labels))
+    size = min(9 if len(labels) <= MOST_LABELS else 8, WIDEST_LEVEL / widest)
+    more = max(0, 0.2 + size * widest - LEFT) / axes.figure.get_figwidth()
     axes.set_position([box.x0 + more, box.y0, box.width - more, box.height])
-    axes.set_yticks(places, labels, fontsize=9 if len(labels) <= MOST_LABELS else 8)
+    axes.set_yticks(places, labels, fontsize=size)
     axes.set_ylim(places[-1] + 0.6, -0.6)
-    axes.set_title(axes.get_title("left"), **_TITLE, x=-more / (box.width - more))
+    title(axes, axes.get_title("left"), more / (box.width - more))
 
 
-def title(axes: Axes, text: str) -> None:
-    axes.set_title(text, **_TITLE)
+def title(axes: Axes, text: str, overhang: float = 0.0) -> None:
+    """Above a scale such as 1e7, and smaller if it would reach the next panel."""
+    room = (1 + overhang) * axes.bbox.width / axes.figure.dpi + RIGHT / 2
+    size = min(11, room / _inches_a_point(text))
+    axes.set_title(text, loc="left", fontsize=size, x=-overhang, y=1, pad=17)
+
+
+def _inches_a_point(text: str) -> float:
+    """About how wide it is. Capitals take a third more room than small letters do."""
+    wide = sum(0.3 * letter.isupper() + 0.6 * (letter in "MWmw…") for letter in text)
+    return LETTER_INCHES * (len(text) + wide + 1)
 
 
 def legend(axes: Axes) -> None:
