@@ -82,7 +82,9 @@ def test_a_sweep_is_killed_resumed_and_compared_and_its_winner_served(
     monkeypatch.setattr(fit, "fit_dataset", lambda *given: fits.append(1) or fit_dataset(*given))
     assert "Resume   3 runs had finished before" in real_console.run(*sweep, "resume=true")
     assert len(fits) == 1
-    *children, parent = client.search_runs(experiment)
+    # Not by their order in time: a sweep may start in the same millisecond as its first job.
+    runs = client.search_runs(experiment)
+    parent, *children = sorted(runs, key=lambda run: "mlflow.parentRunId" in run.data.tags)
     names = ["additive-l1", "additive-l2", "linear-l1", "linear-l2"]
     assert sorted(run.info.run_name for run in children) == names
     assert sorted(model.name for model in client.search_logged_models(experiment)) == names
