@@ -1,7 +1,7 @@
 """A basis as users declare it, and what it may see of the data while it learns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -70,7 +70,7 @@ class Training:
     A penalty that `is_sparse` needs the scaled columns that users read, not well-conditioned ones.
     `earlier` is what the same basis learned from a sample, which it need not learn again.
     Runs that are only planned have no targets, and a setting then keeps its first guess.
-    In a sum, `remainder` is what earlier terms leave unexplained.
+    In a sum, `remainder` is what earlier terms leave unexplained, and a law is `beside` others.
     `curved` has the columns whose curves must be convex or concave. `may_grow` says that the rows
     are independent and the smoothness tunes itself, so that more functions do no harm.
     """
@@ -87,6 +87,7 @@ class Training:
     earlier: "Learned | None" = None
     has_targets: bool = True
     remainder: Floats | None = None
+    beside: list[Term] | None = None
     may_grow: bool = False
 
     @property
@@ -182,7 +183,7 @@ class Declaration(Component, group="basis"):
     @property
     def is_smoothed(self) -> bool:
         """Whether its smoothness tunes itself, where a line or a polynomial is as declared."""
-        return self.reads_targets
+        return self.reads_targets and not self.is_law
 
     @property
     def categories(self) -> list[str]:
@@ -193,6 +194,34 @@ class Declaration(Component, group="basis"):
     def selection(self) -> list[str] | None:
         """The inputs that it sees, or None for all."""
         return self.inputs
+
+    @property
+    def is_law(self) -> bool:
+        """Whether it is made of laws alone, which bring their own inputs and constants."""
+        return False
+
+    @property
+    def has_law(self) -> bool:
+        return self.is_law
+
+    @property
+    def takes_intercept(self) -> bool:
+        return not self.is_law
+
+    @property
+    def asked_tolerance(self) -> float | None:
+        """The largest error that it is to be chosen by."""
+        return None
+
+    def named_among(self, columns: Sequence[str], target: str) -> list[str]:
+        """The columns that its laws name."""
+        return []
+
+    def _within_inputs(self, named: Sequence[str]) -> list[str]:
+        for name in named:
+            if self.inputs and not match_name(name, self.inputs):
+                raise ConfigError(f'basis.inputs: a formula names "{name}", so list it too.')
+        return list(named)
 
     def for_planning(self) -> "Declaration | None":
         """As it can be laid out before any target is measured, if it can."""

@@ -19,6 +19,7 @@ from modelspec.fitting.cells import solved_in_cells
 from modelspec.fitting.covariance import rough_root
 from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
+from modelspec.fitting.steps import descend
 from modelspec.model.predictor import Predictor
 from modelspec.objective.constraints import curved_columns, inequalities
 from modelspec.objective.losses import Subproblem
@@ -67,6 +68,8 @@ class Estimate:
         solved = self.solved[len(self.solved) // 2]
         rows, loss = solved.tuning.splitter.sample, solved.problem.loss
         z, y = self.expansion.values(rows.x, solved.solution.alpha), solved.posed.encode(rows.y)
+        if (offset := self.expansion.for_output(len(self.solved) // 2).offset(rows.x)) is not None:
+            z = z + offset / solved.posed.back[0, 0]
         working = loss.working_model(z, rows.but(y=y)) if loss.has_working_model else None
         slopes = working.slope if working else loss.pointwise(z + NUDGE, y) - loss.pointwise(z, y)
         slopes = slopes if working else slopes / NUDGE
@@ -98,14 +101,16 @@ def training_of(spec: Specification, schema: Schema, examples: Examples) -> tupl
     ]
     loss, is_sparse = spec.loss.simplest(), spec.penalty.is_sparse
     curved = curved_columns(spec.constraints, schema)
-    return Training(sample, extent, axes, loss, spec.intercept, is_sparse, spec.seed, curved), fill
+    return Training(
+        sample, extent, axes, loss, spec.has_intercept, is_sparse, spec.seed, curved
+    ), fill
 
 
 def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learned, Expansion]:
     """Learn the basis, and add the intercept and an offset for each input that has gaps."""
     learned = cast(Basis, spec.basis).learn(training.on(spec.basis.selection))
     used = {column for term in learned.terms if not term.sees_missing for column in term.columns}
-    terms: list[Term] = [*([Intercept()] if spec.intercept else []), *learned.terms]
+    terms: list[Term] = [*([Intercept()] if spec.has_intercept else []), *learned.terms]
     # In a basis with no penalty of its own, a shrunk offset would pull on the slopes.
     is_shrunk = any(term.roughness() for term in learned.terms)
     for axis in training.axes:
@@ -123,7 +128,7 @@ def learn(
 ) -> Estimate:
     """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows."""
     training, fill = training_of(spec, schema, examples)
-    posed = training.loss.pose(training.sample, schema.target, spec.intercept)
+    posed = training.loss.pose(training.sample, schema.target, spec.has_intercept)
     splitter = Splitter(examples.sample, spec.seed, posed[0].has_classes)
     training = training.but(
         allows_cells=spec.allows_cells and splitter.is_independent and len(posed[0].outputs) == 1,
@@ -175,12 +180,18 @@ def _solved(
     rules = inequalities(spec.constraints, schema, expansion, response, examples.sample.y)
     solved: list[Solved] = []
     one: Solved
-    for posed in subproblems:
+    for output, posed in enumerate(subproblems):
+        expansion = expansion.for_output(output)
         design = ExpandedDesign(examples, expansion, posed, may_keep=not learned.cells)
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
         if learned.cells:
             expansion, one = solved_in_cells(problem, parts[0], splitter, learned.cells)
+        elif expansion.has_parameters:
+            tuner = partial(tune, parts=parts, examples=examples, splitter=splitter)
+            is_tuned = bool(parts) or posed.loss.adapts
+            expansion, one, doubts = descend(problem, spec.solver, tuner, is_tuned)
+            learned = replace(learned, notes=list(dict.fromkeys(learned.notes + doubts)))
         else:
             tuned = tune(problem, parts, examples, splitter)
             diagonal = tuned.problem.diagonal
@@ -203,6 +214,7 @@ def _solved(
     if middle.solution.alpha.ndim == 1:
         expansion = expansion.reaching(middle.solution.alpha, cache(partial(rough_root, middle)))
     finished, coefficients = expansion.finished(np.hstack(columns))
+    coefficients = finished.anchored(coefficients)
     predictor = Predictor(expansion=finished, coefficients=coefficients, response=response)
     return Estimate(predictor, settled, learned, expansion, solved, strengths)
 

@@ -87,7 +87,7 @@ def _sources(inputs: list[str]) -> str:
 
 
 def _is_formula(model: FittedModel) -> bool:
-    return formula(model) is not None
+    return model.predictor.expansion.has_parameters or formula(model) is not None
 
 
 def _unwrapped(lines: list[str]) -> list[str]:

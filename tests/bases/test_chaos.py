@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 from scipy.stats import qmc
@@ -18,6 +20,8 @@ def test_it_finds_the_few_products_of_a_polynomial(tmp_path):
     assert model.design_matrix(x).shape[1] < 15
     model.save(tmp_path / "model.json")
     assert modelspec.load(tmp_path / "model.json").predict(x) == pytest.approx(y)
+    model.export(tmp_path / "curve.py")
+    assert runpy.run_path(str(tmp_path / "curve.py"))["curve"](*x[0]) == pytest.approx(y[0])
 
 
 def test_auto_gives_ishigamis_indices_from_a_hundred_runs():

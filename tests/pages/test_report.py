@@ -115,3 +115,12 @@ def test_a_browser_shows_it_whole_with_no_request_and_no_error(report, tmp_path)
             "[...document.querySelectorAll('h1')].map(h => getComputedStyle(h).fontWeight)"
         )
         assert weights == ["700", "650"]
+
+
+def test_a_law_shows_its_equation_and_its_parameters(table):
+    rows = table.assign(y=2 * np.exp(0.5 * table.b) + table.noise / 1e4)
+    model = modelspec.fit(rows, "y", basis={"kind": "formula", "expression": "A*exp(k*b)"})
+    found = re.search(
+        r"The formula y = A\*exp\(k\*b\) value standard error A (\S+)", words(model.report())
+    )
+    assert float(found[1]) == pytest.approx(2, abs=1e-3)

@@ -19,6 +19,8 @@ BASES = {
     "tensor": {"kind": "tensor", "family": {"kind": "spline", "size": 4}},
     "kernel": {"kind": "kernel", "function": "matern", "width": 1.0, "centers": 25},
     "network": {"kind": "network", "units": 3},
+    "rational": {"kind": "rational", "inputs": ["b"], "degree": [1, 0]},
+    "formula": {"kind": "formula", "expression": "c0+c1*sin(a)+c2*b^k", "start": {"k": 1}},
     "sum": {
         "kind": "sum",
         "terms": {"a": {"kind": "additive", "inputs": ["a"]}, "rest": "linear"},
@@ -59,6 +61,10 @@ def assert_agree(X, y, **spec):
 def assert_case_agrees(basis, loss, penalty, seed, strength):
     if loss in ("logistic", "hinge") and penalty == "none":
         basis = "linear"  # a flexible basis nearly separates the classes, and then has no optimum
+    if loss in ("logistic", "hinge") and basis == "formula":
+        basis = "linear"  # it fits numbers alone
+    if basis == "rational" and not Specification.checked({"loss": loss}).loss.is_residual:
+        basis = "linear"
     X, y, w = examples(seed, loss)
     penalty = {"kind": penalty} | ({} if penalty == "none" else {"strength": strength})
     assert_agree(X, y, weights=w, basis=BASES[basis], loss=loss, penalty=penalty)
@@ -66,9 +72,16 @@ def assert_case_agrees(basis, loss, penalty, seed, strength):
 
 @pytest.mark.parametrize("penalty", options("penalty"))
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
-@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(
+    "basis", [basis for basis in BASES if basis not in ("formula", "rational")]
+)
 def test_solvers_agree(basis, loss, penalty):
     assert_case_agrees(basis, loss, penalty, seed=len(f"{basis}{loss}{penalty}"), strength=0.05)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=str)
+def test_solvers_agree_on_a_law_which_has_no_penalty(loss):
+    assert_case_agrees("formula", loss, "none", seed=0, strength=0)
 
 
 @settings(max_examples=60)
@@ -149,3 +162,16 @@ def test_a_tabulated_design_is_the_dense_one():
         v, u = random.normal(size=(phi.size, *shape)), random.normal(size=(*shape, rows))
         assert np.allclose(phi @ v, dense @ v)
         assert np.allclose(u @ phi, u @ dense)
+
+
+@pytest.mark.parametrize("shape", [(40, 120), (200, 30)])
+@pytest.mark.parametrize("strength", [0.01, 1.0, 30.0])
+def test_the_active_set_finds_the_lasso_alone(shape, strength, monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.normal(size=shape) + random.normal(size=(shape[0], 1))
+    y = x[:, :5].sum(axis=1) + random.normal(size=len(x))
+    settings = {"basis": "linear", "penalty": {"kind": "lasso", "strength": strength}}
+    expected = modelspec.fit(x, y, solver="cvxpy", **settings).metrics["objective"]
+    monkeypatch.delattr("modelspec.solvers.least_squares._with_kinks")
+    found = modelspec.fit(x, y, solver="least_squares", **settings).metrics["objective"]
+    assert found == pytest.approx(expected, rel=1e-6)
