@@ -63,7 +63,7 @@ def _most_patterned(x: Floats, residuals: Floats, columns: list[int]) -> list[in
 
 
 def _binned(x: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each bin's mean input, mean residual and number of rows."""
+    """Each bin's mean input, mean residual and number of rows, but for bins of very few."""
     is_known = np.isfinite(x) & np.isfinite(residuals)
     x, residuals = x[is_known], residuals[is_known]
     is_few = len(np.unique(x)) <= MOST_LABELS
@@ -71,7 +71,9 @@ def _binned(x: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
         np.unique(x, return_inverse=True)[1] if is_few else sheet.bins_of(x, np.ones(len(x)), BINS)
     )
     counts = np.bincount(bins).astype(float)
-    return np.bincount(bins, x) / counts, np.bincount(bins, residuals) / counts, counts
+    table = np.array([np.bincount(bins, x) / counts, np.bincount(bins, residuals) / counts, counts])
+    places, means, counts = table[:, counts >= min(ROWS_A_BIN, len(x) // BINS // 2)]
+    return places, means, counts
 
 
 def _agreement(

@@ -88,7 +88,7 @@ def add_axes(sheet: Sheet, left: float, bottom: float, width: float, height: flo
     axes.ticklabel_format(scilimits=(-3, 6))  # longer numbers would reach the label, or each other
     # Given places spare matplotlib from measuring every tick to find them.
     axes.xaxis.set_label_coords(0.5, -0.45 / height)
-    axes.yaxis.set_label_coords(-0.68 / width, 0.5)
+    axes.yaxis.set_label_coords(-0.76 / width, 0.5)
     return axes
 
 
