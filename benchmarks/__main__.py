@@ -15,6 +15,7 @@ SUITES = [
     "accuracy",
     "boosting",
     "uncertainty",
+    "explanations",
     "scale",
 ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,18 @@ from modelspec.core.threads import blas_for
 from modelspec.data.schema import Label
 from modelspec.explain import calculus, effects, intervals, marks, summary
 from modelspec.explain.coefficients import Centred, centred, coefficient_table, geometry
+from modelspec.explain.contributions import contribution_columns
+from modelspec.explain.importance import importance
 from modelspec.explain.inversion import Calibration
+from modelspec.explain.sensitivity import Sensitivity, sensitivity
 from modelspec.export.writing import Exported, export
 from modelspec.model.file import read_model, write_model
 from modelspec.model.fitted import Account, FittedModel
+from modelspec.pages import Report, report_of
 from modelspec.tables.frames import Frame, as_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 THREADED_ROWS = 1_000  # fewer are predicted in less time than it takes to hand out the cores
 
@@ -105,9 +112,42 @@ class Model:
         """Of a blend, by the names of their shares in `coefficients`. Each gives its own scores."""
         return {label: Model(member) for label, member in self.trained.members.items()}
 
-    def effect(self, name: str, values: Any = None, level: float = 0.95) -> effects.Effect:
-        """How f changes along an input, or how a one-input term does. By default, on a grid."""
-        return effects.effect_of(self.trained, name, values, level)
+    def effect(
+        self,
+        name: str,
+        values: Any = None,
+        level: float = 0.95,
+        *,
+        given: Mapping[str, Any] | None = None,
+    ) -> effects.Effect:
+        """How f changes along an input, or how a one-input term does. By default, on a grid.
+
+        It averages over the other inputs, but for those whose values are `given`.
+        """
+        with blas_for():
+            return effects.effect_of(self.trained, name, values, level, given)
+
+    def importance(self) -> dict[str, float]:
+        """Each input's share of how far the scores move, the largest first. They add up to 1."""
+        with blas_for():
+            return importance(self.trained)
+
+    def contributions(self, X: Any) -> "pd.DataFrame":
+        """Shapley values: a `baseline`, and a column for each input. A row adds up to its score."""
+        import pandas as pd
+
+        with blas_for():
+            columns = contribution_columns(self.trained, self.encode(X))
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def sensitivity(self, ranges: Mapping[str, Any] | None = None) -> Sensitivity:
+        """Sobol indices of the predictions, when each column varies independently over its range.
+
+        A range is (low, high), one value, a list of labels, or a distribution from `scipy.stats`.
+        By default it is the training range, or all the levels.
+        """
+        with blas_for():
+            return sensitivity(self.trained, ranges)
 
     @property
     def covariance(self) -> Floats:
@@ -207,6 +247,12 @@ class Model:
 
         return overview(self.assessed, X, y, sigma, exposure)
 
+    def report(
+        self, X: Any = None, y: Any = None, *, sigma: Any = None, exposure: Any = None
+    ) -> Report:
+        """A run's report.html, to show in a notebook or to `save`. Its pictures show these rows."""
+        return _report(self.assessed, X, y, sigma, exposure)
+
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON: plain data, which any later release reads."""
         write_model(self.assessed, Path(path))
@@ -215,7 +261,8 @@ class Model:
         return summary.as_text(self.trained)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self.trained)
+        """The report, as far as it is known: showing a model does not start its evaluation."""
+        return _report(self.trained)._repr_html_()
 
     def _frame(self, X: Any) -> Frame:
         return as_frame(X, self.schema.columns)
@@ -226,6 +273,14 @@ class Model:
             fitted, (step, *later) = state
             self._state = step(fitted), tuple(later)
         return state[0]
+
+
+def _report(model: FittedModel, *table: Any) -> Report:
+    from modelspec.pictures import draw, rows_of
+
+    sheets = draw(model, rows_of(model, *table))
+    with blas_for():
+        return report_of(model, {name: sheet._repr_png_() for name, sheet in sheets.items()})
 
 
 def _shaped(values: Floats, sizes: Floats | float) -> Floats:

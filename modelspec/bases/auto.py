@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from modelspec.bases.basis import Basis, Choice, Declaration, Training
+from modelspec.bases.chaos import Chaos
 from modelspec.bases.kernel import Kernel
 from modelspec.bases.kernel.basis import EXACT_ROWS, MOST_ROWS_KEPT
 from modelspec.bases.linear import Linear
@@ -26,6 +27,8 @@ class Auto(Declaration, Choice, kind="auto"):
 
     def options(self, training: Training) -> list[Basis]:
         options: list[Basis] = [Linear(inputs=self.inputs), Additive(inputs=self.inputs)]
+        if KERNELS * self.budget >= 1 and (chaos := Chaos(inputs=self.inputs)).suits(training):
+            options.append(chaos)
         # On fewer inputs a tensor has all the products, which a kernel follows for less work.
         has_tensor = len(training.axes) > MOST_FOR_ALL_PRODUCTS and self.budget >= 1
         options += [Tensor(inputs=self.inputs)] * (has_tensor and training.loss.is_smooth)

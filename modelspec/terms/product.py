@@ -18,6 +18,8 @@ from modelspec.terms.term import INTERCEPT, BasisFunction, Combinations, Roughne
 class Product(Term, kind="product"):
     factors: list[Factor]
     total_degree: NonNegativeInt | None = None
+    chosen: list[list[NonNegativeInt]] | None = None
+    """The only products that it has, each by the places of its factors' functions."""
     shift: Stored | None = None
     scale: Stored | None = None
     """With `shift`, what standardises its columns for a sparse penalty."""
@@ -27,6 +29,8 @@ class Product(Term, kind="product"):
     @cached_property
     def picks(self) -> Integers:
         """size × factors: which function of each factor goes into each product."""
+        if self.chosen:
+            return np.array(self.chosen)
         picks, degrees = np.zeros((1, 0), dtype=int), np.zeros(1)
         for factor in self.factors:
             sums = degrees[:, None] + factor.degrees
@@ -40,7 +44,7 @@ class Product(Term, kind="product"):
 
     def write(self, x: Floats, out: Floats) -> None:
         first, *others = (factor.design(x[:, factor.column]) for factor in self.factors)
-        out[:] = first[:, self.picks[:, 0]] if others else first[:, : self.size]
+        out[:] = first[:, self.picks[:, 0]] if others or self.chosen else first[:, : self.size]
         for functions, picks in zip(others, self.picks.T[1:], strict=True):
             out *= functions[:, picks]
         if self.shift is not None and self.scale is not None:
@@ -51,6 +55,17 @@ class Product(Term, kind="product"):
         if factor := self._curve:
             return factor.combined(x[:, factor.column], coefficients)
         return super().values(x, coefficients)
+
+    def averaged(self, x: Floats, kept: list[int], others: Floats, coefficients: Floats) -> Floats:
+        """The mean of each product is that of its other factors, times the kept ones."""
+        own, rest = np.ones((len(x), self.size)), np.ones((len(others), self.size))
+        for factor, picks in zip(self.factors, self.picks.T, strict=True):
+            rows, products = (x, own) if factor.column in kept else (others, rest)
+            products *= factor.design(rows[:, factor.column])[:, picks]
+        own *= rest.mean(axis=0)
+        if self.shift is not None and self.scale is not None:
+            own = (own - self.shift) / self.scale
+        return own @ coefficients
 
     def reaching(self, coefficients: Floats, root: Callable[[], Floats]) -> Self:
         factor = self._curve
@@ -164,7 +179,7 @@ class Product(Term, kind="product"):
     def derivative_signs(self, column: int, order: int) -> Floats | None:
         if len(self.factors) > 1 or (rows := self.factors[0].derivative_signs(order)) is None:
             return None
-        return rows[:, : self.size] / (1 if self.scale is None else self.scale)
+        return rows[:, self.picks[:, 0]] / (1 if self.scale is None else self.scale)
 
 
 def _joined(names: Sequence[str]) -> str:
