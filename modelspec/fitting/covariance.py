@@ -23,7 +23,7 @@ from modelspec.solvers.whitening import whiten
 
 SANDWICH_TERMS = 500  # a larger model's empirical matrices are nearly all noise
 EVIDENCE = 2.0  # times its own noise, by which an empirical matrix must differ to count at all
-INTERPOLATING = 1e-3  # degrees of freedom that are left to the residuals
+NO_ROOM = 1e-3  # degrees of freedom that are left to the residuals
 MOST_CLUSTERS = 2_000  # neighbouring groups beyond these are merged, which leaves the sum unbiased
 
 
@@ -132,9 +132,10 @@ def dispersion_of(
     # Where only exact copies of rows leave it any freedom, they are no evidence of small noise.
     originals = design.observations * solved.tuning.originals
     spare = own if (own := spare - design.observations + originals) < spare / 2 else spare
-    if spare < INTERPOLATING and solved.problem.ridge.any() and loss.is_squared:
-        # Its residuals are rounding. The likelihood still gives the prior's scale.
-        return solved.solution.objective / max(originals - 1, 1), max(spare, 0), None
+    if solved.problem.ridge.any() and (solved.is_exact or (loss.is_squared and spare < NO_ROOM)):
+        # The residuals are rounding, but the likelihood still gives the prior's scale. Such a
+        # fit's errors are one smooth function, so they count as very few.
+        return solved.solution.objective / max(originals - 1, 1), float(np.clip(spare, 0, 2)), None
     if spare <= NO_FREEDOM:
         return 1.0, None, "it passes through every row, which leaves nothing to measure the noise"
     if not loss.is_smooth:

@@ -15,7 +15,6 @@ from modelspec.objective.losses import L2
 
 NEGATIVE_SHARE = 0.005  # of the rows, or of the total: more negative predictions are material
 NOISY = 0.05  # of the target's deviation: a calibration's residuals are smaller; it extrapolates
-EXACT = 1e-4  # of the target's deviation: no measurement is met so closely
 PILED = 0.25  # of the rows, in the lowest tenth of the range: an even spread has a tenth there
 
 
@@ -37,9 +36,7 @@ def is_negative(rows: Rows, held_out: Floats) -> bool:
 
 def is_exact(rows: Rows, estimate: Estimate, held_out: Floats) -> bool:
     """Whether least squares finds no noise. A likelihood would only make some up."""
-    solved = estimate.solved[0]
-    is_met = solved.problem.loss.is_squared and solved.squares < EXACT**2 * rows.w.sum()
-    return bool(is_met and not _is_noisy(rows, held_out))
+    return estimate.solved[0].is_exact and not _is_noisy(rows, held_out)
 
 
 def explained(estimate: Estimate, rows: Rows, held_out: Floats, reason: str) -> Estimate:

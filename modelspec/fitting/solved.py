@@ -14,6 +14,7 @@ from modelspec.solvers.design import ExpandedDesign
 from modelspec.tuning.criteria import Tuning
 from modelspec.tuning.validation import Validation
 
+EXACT = 1e-4  # of the target's deviation: no measurement is met so closely
 NO_FREEDOM = 1e-6  # what rounding leaves of the residuals' degrees of freedom in an exact fit
 
 
@@ -75,6 +76,13 @@ class Solved:
     def squares(self) -> float:
         """The loss without the penalty."""
         return max(self.solution.objective - self.problem.paid(self.solution.alpha), 0)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether least squares finds no noise."""
+        design = self.problem.design
+        most = EXACT**2 * design.observations * design.unit_weight
+        return self.problem.loss.is_squared and self.squares < most
 
     @property
     def dispersion(self) -> float | None:

@@ -23,6 +23,7 @@ from modelspec.tuning.reml import Smoother, Smoothing
 from modelspec.tuning.validation import Validation, tuning_folds
 
 MAX_ROUNDS = 12
+FEW_ROWS = 500  # on which a precise fit costs next to nothing
 SCARCE_INFORMATION = 2_000  # events in the sample, below which all the rows are worth their cost
 SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain than that
 SETTLED_OBJECTIVE = 0.003  # likewise, where only a robust loss's threshold adapts
@@ -259,6 +260,7 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
     tuning = adapted(tuning, tuning.problem.start) if declared.is_residual else tuning
     # Rows that a fit passes through must be told from the others, and a shape is read by users.
     is_precise = declared.is_residual or declared.adapts or tuning.is_precise
+    is_precise = is_precise or tuning.problem.design.count < FEW_ROWS
     solve = partial(solve_roughly, precision=PRECISION) if is_precise else solve_roughly
     for _ in progress(range(MAX_ROUNDS), "Tuning the penalty"):
         if (alpha := solve(tuning.problem)) is None:

@@ -114,7 +114,7 @@ def test_a_function_with_no_noise_is_interpolated(function, inputs, most):
 
 @pytest.fixture(scope="module")
 def blend():
-    X, _, y = table(250)
+    X, _, y = table(350)
     return modelspec.fit(X, np.exp(y), basis="auto", evaluation="holdout")
 
 

@@ -29,7 +29,7 @@ NEARLY_EXACT = 1e-4  # of the variance: where so little is unexplained, warps co
 # which is 3 for Gaussian noise, is HEAVY, unless the share of the variance in them is QUIET.
 HEAVY, QUIET = 4.5, 0.01
 FAINT = 1e-4  # of the kernel's variance, in noise that may well be none
-UNPROVEN = 4.0  # in log likelihood: a smaller gain is no proof of such noise
+UNPROVEN = 6.0  # in log likelihood: a smaller gain is no proof of such noise
 LUCK = 2  # in log likelihood, for each width: twice Akaike's, as they are tuned on those very rows
 FEWEST_FOR_WARPS = 30
 FEW_INPUTS, NARROWER = 2, (1, 8, 64)  # in more inputs, few rows are within such widths of another
