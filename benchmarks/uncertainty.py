@@ -29,9 +29,9 @@ def surrogates():
             width, inside, outside, ratio = found.T
             print(
                 f"{function.__name__}, {runs} runs: width at the runs {width.mean():.3%} of the "
-                f"deviation, and {width.max():.3%} at most; 95% holds "
-                f"{inside.mean():.1%} between them and {outside.mean():.1%} outside; RMSE {np.exp(np.log(ratio).mean()):.2f} of "
-                f"scikit-learn's Gaussian process, and {ratio.max():.2f} at worst",
+                f"deviation, and {width.max():.3%} at most; 95% holds {inside.mean():.1%} between "
+                f"them and {outside.mean():.1%} outside; RMSE {np.exp(np.log(ratio).mean()):.2f} "
+                f"of scikit-learn's Gaussian process, and {ratio.max():.2f} at worst",
                 flush=True,
             )
 
