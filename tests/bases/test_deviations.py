@@ -53,9 +53,7 @@ def test_a_new_level_gets_the_common_line_with_a_wider_interval(model):
 def test_a_numbers_effect_is_the_common_one_and_a_levels_is_its_deviation(model):
     effect = model.effect("day", [0, 7])
     assert np.diff(effect.change) == pytest.approx(7 * model.coefficients["day"])
-    own, common = model.predict(
-        {"subject": [3, 99], "day": [model.predictor.expansion.fill[1]] * 2}
-    )
+    own, common = model.predict({"subject": [3, 99], "day": [3.5, 3.5]})  # the mean day
     assert model.effect("subject", [3]).change == pytest.approx([own - common])
 
 
