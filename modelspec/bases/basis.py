@@ -72,7 +72,7 @@ class Training:
     Runs that are only planned have no targets, and a setting then keeps its first guess.
     In a sum, `remainder` is what earlier terms leave unexplained, and a law is `beside` others.
     `curved` has the columns whose curves must be convex or concave. `may_grow` says that the rows
-    are independent and the smoothness tunes itself, so that more functions do no harm.
+    are independent and REML tunes the smoothness, so that more functions do no harm.
     """
 
     sample: Rows

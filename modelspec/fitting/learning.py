@@ -132,7 +132,7 @@ def learn(
     splitter = Splitter(examples.sample, spec.seed, posed[0].has_classes)
     training = training.but(
         allows_cells=spec.allows_cells and splitter.is_independent and len(posed[0].outputs) == 1,
-        may_grow=spec.is_self_tuned and splitter.is_independent,
+        may_grow=spec.is_self_tuned and splitter.is_independent and training.loss.has_working_model,
         earlier=earlier and earlier.learned,
     )
 

@@ -85,7 +85,7 @@ def _line_search(
     """The first length that yields half of what the parabola promised, or else the best."""
     # Next to the optimum a step gains less than rounding, yet it still sharpens the answer.
     best, lowest = alpha, objective * (1 + 1e-14)
-    for length in (1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 1e-8):
+    for length in (1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5, 1e-8, 1e-11):
         trial = alpha + length * (goal - alpha)
         value = problem.objectives(trial)[0]
         if value < lowest:

@@ -19,7 +19,7 @@ def _no_rescue(monkeypatch):
 
 
 # The first seeds, and those on which a solver once failed.
-@pytest.mark.parametrize("seed", [*range(50), 191, 445, 452])
+@pytest.mark.parametrize("seed", [*range(50), 191, 445, 452, 2452, 2635, 2856])
 def test_a_seeded_fit_is_proven(seed):
     assert modelspec.fit(**awkward_fit(seed)[0]).metrics["gap"] <= 1e-6
 

@@ -60,7 +60,9 @@ class LinkLoss(Loss, Smooth):
         touch = z
         for _ in range(TOUCHING_STEPS):
             own, curvature = self.derivatives(touch, y, 0.0)
-            step = (slope - own) / curvature
+            # Far out a loss is straight to rounding, and is then its own tangent.
+            is_straight = np.abs(slope - own) <= TOUCHING**2 * (1 + np.abs(own))
+            step = np.where(is_straight, 0, (slope - own) / curvature)
             touch = touch + step
             is_found = np.abs(step * (slope - own)) <= TOUCHING**2 * (1 + np.abs(own))
             if is_found.all():

@@ -11,6 +11,7 @@ from modelspec.objective.losses.linked import LinkLoss
 
 SMALLEST_SHAPE = 1e-4
 LEAST_EXCESS = 2e-3  # of Poisson's variance: a quarter of a million rows could not show less
+STRAIGHT = 300.0  # past this score the loss is a line, and the mean would soon overflow
 
 
 class NegativeBinomial(LinkLoss, kind="negative_binomial"):
@@ -44,7 +45,8 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
     def pointwise(self, z: Floats, y: Floats) -> Floats:
         own = y * (np.log(y + (y == 0)) - z)
         shifted = y + self.shape
-        return np.asarray(2 * (own + shifted * np.log1p((np.exp(z) - y) / shifted)))
+        held, beyond = np.minimum(z, STRAIGHT), np.maximum(z - STRAIGHT, 0)
+        return np.asarray(2 * (own + shifted * (np.log1p((np.exp(held) - y) / shifted) + beyond)))
 
     def formulate(self, z: Any, y: Floats, w: Floats) -> Any:
         import cvxpy as cp
