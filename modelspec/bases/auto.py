@@ -12,14 +12,14 @@ from modelspec.bases.linear import Linear
 from modelspec.bases.products import MOST_FOR_ALL_PRODUCTS, Additive, Tensor
 
 MORE_MIXTURES = 12
-KERNELS, COSTLY = 4, 2  # what a budget of 1 buys under L2, and where each takes many solves
+KERNELS, COSTLY = 6, 2  # what a budget of 1 buys under L2, and where each takes many solves
 
 
 class Auto(Declaration, Choice, kind="auto"):
     """Try lines, splines, a tensor and kernels. Take the simplest of the best, or their blend."""
 
     budget: PositiveFloat = 1.0
-    """Estimated work. Below 1 it drops the tensor, and then kernels; under 0.25 there is none.
+    """Estimated work. Below 1 it drops the tensor, and then kernels; under 1/6 there is none.
     It is not clock time, so a seed still fixes the result."""
 
     reads_targets = True
@@ -45,6 +45,7 @@ class Auto(Declaration, Choice, kind="auto"):
             kernels = [(rough, 1.0), (warped, 0.25)] * (training.extent.count <= MOST_ROWS_KEPT)
         elif training.axes[1:]:
             unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
-            kernels = [(smooth, 0.25), (unmixed, 0.25), (warped, 0.5)]
+            kernels = [(smooth, 0.25), (unmixed, 0.25), (warped, 0.5), (warped, 0.25)]
+            kernels.append((warped.but(function="product"), 1.0))
         further = max(int(count * self.budget) - 1, 0)
         return [(Additive(inputs=self.inputs), 0), *kernels[:further]]

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from modelspec.core.arrays import Floats
-from modelspec.objective.losses.base import Loss
+from modelspec.objective.losses.base import Loss, WorkingModel
 from modelspec.objective.losses.linked import LinkLoss
 
 SMALLEST_SHAPE = 1e-4
@@ -63,6 +63,9 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
         share, rest = expit(odds), expit(-odds)
         return 2 * (theta * share - y * rest), 2 * (y + theta) * share * rest
 
+    def working_model(self, z: Floats, rows: Any) -> WorkingModel:
+        return super().working_model(np.minimum(z, STRAIGHT), rows)
+
     def adapted(self, z: Floats, rows: Any, freedom: float) -> Self:
         if not self.adapts:
             return self
@@ -70,7 +73,7 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
         from scipy.special import digamma
 
         sizes = 1.0 if rows.exposure is None else rows.exposure
-        mean, y = np.exp(z), rows.y
+        mean, y = np.exp(np.minimum(z, STRAIGHT)), rows.y
 
         def slope(log_shape: float) -> float:
             """Of the log likelihood in θ. A total over an exposure e has the shape e θ."""
