@@ -38,13 +38,15 @@ class Auto(Declaration, Choice, kind="auto"):
         """The most useful kernels come first."""
         usual, count = Kernel(inputs=self.inputs), KERNELS if training.loss.is_squared else COSTLY
         warped, kernels = usual.but(warp=True), [(usual, 0.25)]
+        smooth = warped.but(function="matern32")
         if training.axes[1:] and training.extent.count > EXACT_ROWS:
             # Many rows determine more mixtures, and show how rough the function is. On very many,
             # each kernel takes minutes, and one leaves little to gain.
             rough = warped.but(function="exponential", mixtures=MORE_MIXTURES)
-            kernels = [(rough, 1.0), (warped, 0.25)] * (training.extent.count <= MOST_ROWS_KEPT)
+            kernels = [(rough, 1.0), (warped, 0.25), (smooth, 0.25)]
+            kernels *= training.extent.count <= MOST_ROWS_KEPT
         elif training.axes[1:]:
-            unmixed, smooth = warped.but(mixtures=0), warped.but(function="matern32")
+            unmixed = warped.but(mixtures=0)
             kernels = [(smooth, 0.25), (unmixed, 0.25), (warped, 0.5), (warped, 0.25)]
             kernels.append((warped.but(function="product"), 1.0))
         further = max(int(count * self.budget) - 1, 0)

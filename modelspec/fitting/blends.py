@@ -11,6 +11,7 @@ from modelspec.model.predictor import Predictor
 from modelspec.terms.expansion import Expansion
 
 PULL = 0.1  # toward equal shares, as a part of the error: near twins are then averaged
+FEW_ROWS = 2_500  # more of them fix the shares, and the pull fades
 SMALLEST_SHARE = 0.05  # a smaller one changes the error by less than it costs in time
 
 
@@ -21,10 +22,11 @@ def best_shares(referee: Referee, trials: list[Trial]) -> Floats:
     scores = np.stack([trial.held_out for trial in trials], axis=-1)
     optimisms = np.array([trial.optimism for trial in trials])
     errors = optimisms * [referee.losses(trial.held_out).mean() for trial in trials]
+    pull = PULL * min(1, FEW_ROWS / len(scores)) ** 2
 
     def cost(shares: Floats) -> float:
         error = referee.losses(scores @ shares).mean() * (optimisms @ shares) / errors.min()
-        return float(error + PULL * shares @ shares)
+        return float(error + pull * shares @ shares)
 
     shares, is_in = np.eye(len(trials))[errors.argmin()], np.ones(len(trials), dtype=bool)
     whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}

@@ -167,9 +167,12 @@ def _variances(rows: Block, working: Any, dispersion: float, is_robust: bool) ->
     return np.asarray(shared * rows.w**2 / counts * counts.sum() / rows.w.sum())
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a wild row leaves no evidence of a departure
 def _departure(z: Floats, excess: Floats, counts: Floats) -> Floats:
     """Σ excess z zᵀ, as far as it stands out from its own noise."""
     noise = float(np.sum((excess * squared_lengths(z)) ** 2 / counts))
+    if not np.isfinite(noise):
+        return np.zeros((z.shape[1], z.shape[1]))
     return _shrunk(gram(z, excess), EVIDENCE * noise)
 
 
