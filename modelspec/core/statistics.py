@@ -73,3 +73,11 @@ def ordinary_range(values: Floats) -> tuple[float, float]:
         is_far = np.append(reach[1:] > 2 * reach[:-1], True)
         ends.append(float(side * np.sort(side * tail)[is_far.argmax()]))
     return ends[0], ends[1]
+
+
+def slowed(excess: Floats) -> Floats:
+    """A distance past the data, in ranges, that grows ever more slowly beyond the first two.
+
+    A value a thousand ranges out is a slip, and its interval need only be plainly wide.
+    """
+    return np.asarray(2 * np.arcsinh(excess / 2))

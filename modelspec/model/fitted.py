@@ -128,12 +128,12 @@ class FittedModel:
     def members(self) -> dict[str, "FittedModel"]:
         """Of a blend. They have no errors of their own."""
         members = [term for term in self.predictor.expansion.terms if isinstance(term, Member)]
-        bare = self.account.but(config={}, terms=[], metrics={}, notes=[], ranking=[])
+        bare = self.account.but(metrics={}, notes=[], ranking=[])
         return {
             term.label: FittedModel(
                 self.schema.but(target=term.target(self.schema.target)),
                 term.predictor,
-                bare.but(title=term.label),
+                bare.but(title=term.label, terms=_summaries(term.predictor)),
             )
             for term in members
         }
@@ -203,6 +203,11 @@ class FittedModel:
             np.where(excess > 0, np.fmax(high, centre + least), high),
             centre,
         )
+
+
+def _summaries(predictor: Predictor) -> list[TermSummary]:
+    terms = predictor.expansion.terms
+    return [TermSummary(label=term.label, size=term.size, freedom=None) for term in terms]
 
 
 def check_level(level: float) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from modelspec.core.arrays import Floats, Stored
+from modelspec.core.statistics import slowed
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Array, Expression, call
 from modelspec.terms.factor import Factor, Form
@@ -89,7 +90,7 @@ class Spline(Factor, kind="spline"):
     def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
         if self.limits is None:
             return 0.0
-        excess = ((x - x.clip(*self.limits)) / self.span).clip(-FURTHEST, FURTHEST)
+        excess = slowed((x - x.clip(*self.limits)) / self.span)
         return np.asarray(excess * np.where(excess < 0, *self.pieces[[1, -2], 1] @ coefficients))
 
     def design(self, x: Floats) -> Floats:
@@ -154,6 +155,7 @@ class Spline(Factor, kind="spline"):
         ]
         for end, side, spacing in zip(self.knots[[0, -1]], (-1, 1), spacings, strict=True):
             a, b = (np.clip(side * (v - end) / self.span, 0, FURTHEST) for v in (x, other))
+            a, b = (v if self.limits is None else np.minimum(v, slowed(v) ** 0.5) for v in (a, b))
             near, far = np.minimum(a, b), np.maximum(a, b)
             covariance = covariance + near**2 * (3 * far - near) / 6 / (spacing * len(sites)) ** 3
         return covariance

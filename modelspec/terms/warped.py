@@ -10,6 +10,7 @@ import numpy as np
 
 from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.core.registry import Record
+from modelspec.core.statistics import slowed
 from modelspec.data.rows import lottery
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import (
@@ -29,7 +30,6 @@ from modelspec.terms.radial import PROFILES
 
 WarpedName = Literal["product", "gaussian", "matern", "matern32", "exponential"]
 
-FURTHEST = 1e6  # ranges past the data: a variance needs no more to say that nothing is known
 SKETCH = 3  # coordinates that stand for a category, where distances need only be roughly right
 
 
@@ -195,7 +195,7 @@ class Warped(Centres, kind="warped_kernel"):
         excess = np.nan_to_num((values - values.clip(low, high)) / (high - low))
         if not excess.any():
             return covariance
-        excess = np.vstack([np.zeros(len(lines)), excess.clip(-FURTHEST, FURTHEST)]).T
+        excess = np.vstack([np.zeros(len(lines)), slowed(excess)]).T
         starts, none = self.grid.starts[: len(lines) + 1], np.zeros((0, len(inputs) + 1))
         points = []
         for part in self.parts:

@@ -112,16 +112,24 @@ def test_a_function_with_no_noise_is_interpolated(function, inputs, most):
     assert np.ptp(model.predict_interval(runs, 0.95), axis=0).mean() < most * spread
 
 
+def costs(rows, seed=0):
+    """Waves, which splines follow best, and an interaction of three, which kernels do."""
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=(rows, 6))
+    logs = np.sin(25 * x[:, :3]).sum(axis=1) / 5 + np.sin(4 * x[:, 3:].sum(axis=1)) / 3
+    return x, np.exp(logs + random.normal(0, 0.1, rows))
+
+
 @pytest.fixture(scope="module")
 def blend():
-    X, _, y = table(350)
-    return modelspec.fit(X, np.exp(y), basis="auto", evaluation="holdout")
+    return modelspec.fit(*costs(700, seed=2), basis="auto", evaluation="holdout")
 
 
 def test_a_blend_is_its_members_by_their_shares(blend, tmp_path):
     blend.save(tmp_path / "model.json")
-    loaded, new = modelspec.load(tmp_path / "model.json"), table(20, seed=1)[0]
+    loaded, new = modelspec.load(tmp_path / "model.json"), costs(20, seed=1)[0]
     assert len(loaded.members) > 1
+    assert all(label in str(member) and member.report() for label, member in loaded.members.items())
     assert sum(loaded.coefficients.values()) == pytest.approx(1)
     total = 0
     for line in loaded.coefficient_table():
@@ -132,11 +140,11 @@ def test_a_blend_is_its_members_by_their_shares(blend, tmp_path):
 
 
 def test_a_blend_keeps_the_total_and_has_intervals(blend):
-    new, _, observed = table(2_000, seed=1)
-    assert blend.predict(new).sum() == pytest.approx(np.exp(observed).sum(), rel=0.05)
+    new, observed = costs(2_000, seed=1)
+    assert blend.predict(new).sum() == pytest.approx(observed.sum(), rel=0.05)
     low, high = blend.predict_interval(new, 0.9)
     assert low.min() >= 0
-    assert 0.82 < np.mean((low <= np.exp(observed)) & (np.exp(observed) <= high)) < 0.97
+    assert 0.82 < np.mean((low <= observed) & (observed <= high)) < 0.97
 
 
 def test_no_candidate_is_fitted_twice(monkeypatch):
@@ -152,3 +160,11 @@ def test_a_far_worse_model_never_wins():
     x = random.uniform(size=250)
     y, x[5], grid = np.cos(7 * x) + random.normal(0, 0.2, 250), 9999, np.linspace(0.05, 0.95, 50)
     assert np.std(modelspec.fit(x, y, basis="auto").predict(grid) - np.cos(7 * grid)) < 0.06
+
+
+@pytest.mark.parametrize("basis", [WARPED, "additive"])
+def test_a_wild_cell_gets_a_wide_interval_and_not_an_absurd_one(basis):
+    X, _, y = table(200)
+    model = modelspec.fit(X, y, basis=basis, evaluation="holdout")
+    usual, wild = np.ptp(model.predict_interval(X.iloc[[0, 0]].assign(a=[0.7, 9999])), axis=0)
+    assert 1.5 * usual < wild < 1_000 * y.std()
