@@ -102,9 +102,9 @@ def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> st
         return None
     values, cells = sample.read({name: reading}).columns[name], sample.columns[name]
     is_known = np.isfinite(values) & np.isfinite(target)
-    levels, codes = np.unique(values[is_known], return_inverse=True)
+    levels = np.unique(known := values[is_known])
     # Two levels give the same model either way.
-    if not 3 <= len(levels) <= len(codes) / 2 or (levels % 1).any():
+    if not 3 <= len(levels) <= len(known) / 2 or (levels % 1).any():
         return None
     if GROUP_NAME.fullmatch(_words(name)):
         return "its name"
@@ -115,6 +115,7 @@ def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> st
         return "its leading zeros"
     if len(levels) < ENOUGH_LEVELS or all(int(end) in YEARS for end in levels[[0, -1]]):
         return None
+    codes = levels.searchsorted(known)
     return "unlike neighbours" if _is_unordered(codes, target[is_known]) else None
 
 
