@@ -11,6 +11,7 @@ from modelspec.objective.losses.linked import LinkLoss
 
 SMALLEST_SHAPE = 1e-4
 LEAST_EXCESS = 2e-3  # of Poisson's variance: a quarter of a million rows could not show less
+FAR = 5.0  # in the logarithm of a mean
 STRAIGHT = 300.0  # past this score the loss is a line, and the mean would soon overflow
 
 
@@ -61,7 +62,10 @@ class NegativeBinomial(LinkLoss, kind="negative_binomial"):
 
         theta, odds = self.shape, z - np.log(self.shape)
         share, rest = expit(odds), expit(-odds)
-        return 2 * (theta * share - y * rest), 2 * (y + theta) * share * rest
+        # Far above its target a row's loss is nearly a line, along which a step would never end.
+        excess = z - np.log(y + theta)
+        least = (excess > FAR) * 2 * theta * min(resolution, 1) / np.maximum(excess, FAR)
+        return 2 * (theta * share - y * rest), np.maximum(2 * (y + theta) * share * rest, least)
 
     def working_model(self, z: Floats, rows: Any) -> WorkingModel:
         return super().working_model(np.minimum(z, STRAIGHT), rows)
