@@ -1,9 +1,7 @@
 """Tables in workbooks."""
 
-import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -13,16 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from xlrd import XLRDError
+from xlrd.compdoc import CompDocError
 
 from modelspec.core.errors import suggestion
 from modelspec.core.limits import require_memory
 from modelspec.tables.frames import Frame, match_name
 from modelspec.tables.layout import HEAD_ROWS, Row, layouts
 from modelspec.tables.origin import Origin
+from modelspec.tables.percents import percent_cells
 
 MEMORY_PER_CELL = 200  # as an object, as text and as a typed value
 MEMORY_PER_BYTE = 6  # of unpacked XML, in which a cell takes about 35
-PERCENT_FORMAT = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
 
 Grid = list[list[Any]]
 
@@ -30,7 +30,7 @@ Grid = list[list[Any]]
 def read_sheet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
     try:
         grids = _grids(path, origin)
-    except (CalamineError, OSError, zipfile.BadZipFile) as error:
+    except (CalamineError, XLRDError, CompDocError, OSError, zipfile.BadZipFile) as error:
         raise origin.error(f"the workbook cannot be read: {error}.") from None
     first, last = origin.dialect.first_line, origin.dialect.last_line
     heads = {name: list(_rows(g[:last], range(1, first + HEAD_ROWS))) for name, g in grids.items()}
@@ -53,17 +53,11 @@ def read_sheet(path: Path, origin: Origin, is_whole: bool) -> Iterator[Frame]:
 
 def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
     """The cells of each sheet that may be meant, as the sheet shows them."""
-    has_percents, grids, advice = False, {}, (f"Reading {path.name}", "Save the sheet as CSV.")
+    grids, advice = {}, (f"Reading {path.name}", "Save the sheet as CSV.")
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             origin.check_unpacked(size := sum(item.file_size for item in archive.infolist()))
             require_memory(MEMORY_PER_BYTE * size, *advice)
-            styles = "xl/styles.xml" in archive.namelist() and archive.read("xl/styles.xml")
-            has_percents = bool(styles and PERCENT_FORMAT.search(styles))
-            if "content.xml" in archive.namelist() and b'type="percentage"' in archive.read(
-                "content.xml"
-            ):
-                raise origin.error("percent cells are read from xlsx alone. Save it as that.")
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in _candidates(origin, book):
             can_merge = path.suffix.lower() != ".ods"
@@ -71,8 +65,9 @@ def _grids(path: Path, origin: Origin) -> dict[str, Grid]:
             bottom, right = sheet.end or (0, 0)
             require_memory(MEMORY_PER_CELL * (bottom + 1) * (right + 1), *advice)
             grid = grids[name] = sheet.to_python(skip_empty_area=False)
-            if has_percents:
-                _show_percents(grid, path, name)
+            for i, j in percent_cells(path, name, origin):
+                if i < len(grid) and j <= right and type(grid[i][j]) in (int, float):
+                    grid[i][j] = f"{_text(float(Decimal(str(grid[i][j])) * 100))}%"
             for (top, left), (low, far) in sheet.merged_cell_ranges if can_merge else ():
                 # What is merged across one row alone is a title, and belongs to no one column.
                 for row in grid[top : low + 1] if low > top and left <= right else ():
@@ -90,22 +85,6 @@ def _candidates(origin: Origin, book: CalamineWorkbook) -> list[str]:
     if isinstance(wanted, int) and wanted <= len(visible):
         return [visible[wanted - 1]]
     raise origin.error(f'data.sheet: no sheet "{wanted}". {suggestion(str(wanted), names)}')
-
-
-def _show_percents(grid: Grid, path: Path, name: str) -> None:
-    """Calamine knows no formats, and openpyxl is too slow for workbooks that have none of these."""
-    from openpyxl import load_workbook
-
-    with path.open("rb") as file, closing(load_workbook(file, True, data_only=True)) as book:
-        book[name].reset_dimensions()
-        for cell in (cell for row in book[name].iter_rows() for cell in row):
-            # A sign in quotes, or after a backslash, is mere text.
-            if type(cell.value) in (int, float) and "%" in re.sub(
-                r'".*?"|\\.', "", cell.number_format
-            ):
-                grid[cell.row - 1][cell.column - 1] = (
-                    f"{_text(float(Decimal(str(cell.value)) * 100))}%"
-                )
 
 
 def _rows(grid: Grid, lines: range) -> Iterator[Row]:

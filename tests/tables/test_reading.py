@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from calendar import isleap
+from contextlib import nullcontext
 from datetime import date, time
 
 import numpy as np
@@ -16,12 +17,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from modelspec.core.errors import ConfigError, DataError
 from modelspec.tables import Dialect, read_table, read_tables
+from modelspec.tables.origin import Origin
+from modelspec.tables.percents import percent_cells
 
 
 def zipped(data):
@@ -144,7 +148,55 @@ def test_a_percent_cell_is_the_number_that_it_shows(tmp_path, opened, form, show
     for row, value in enumerate(["share", 0.07, 0.12345], 3):
         book.active.cell(row, 2, value).number_format = form
     book.save(tmp_path / "t.xlsx")
-    assert opened(tmp_path / "t.xlsx").column("share") == (shown or [0.07, 0.12345])
+    old = xlwt.Workbook()
+    sheet = old.add_sheet("one")
+    for row, value in enumerate(["share", 0.07, 0.12345], 2):
+        sheet.write(row, 1, value, xlwt.easyxf(num_format_str=form))
+    old.save(tmp_path / "t.xls")
+    for name in ("t.xlsx", "t.xls"):
+        assert opened(tmp_path / name).column("share") == (shown or [0.07, 0.12345])
+
+
+def test_percent_cells_of_an_open_document_are_found_among_repeated_ones(tmp_path, opened):
+    def cell(kind, value, repeats=1):
+        stored = f'office:{"string-" * (kind == "string")}value="{value}"'
+        counted = f'table:number-columns-repeated="{repeats}"'
+        return (
+            f'<table:table-cell office:value-type="{kind}" {stored} {counted}></table:table-cell>'
+        )
+
+    def row(*cells, repeats=1):
+        counted = f'table:number-rows-repeated="{repeats}"'
+        return f"<table:table-row {counted}>{''.join(cells)}</table:table-row>"
+
+    rows = (
+        row(*(cell("string", name) for name in "abc")),
+        row(cell("float", 0.5, 2), cell("percentage", 0.07), repeats=2),
+        row(cell("float", 0.25), cell("float", 2), cell("percentage", 0.125)),
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table")
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        table = f'<table:table table:name="one">{"".join(rows)}</table:table>'
+        archive.writestr("content.xml", f"<office:body {spaces}>{table}</office:body>")
+    table = opened(tmp_path / "t.ods")
+    assert [table.column(name) for name in "bc"] == [[0.5, 0.5, 2], [7, 7, 12.5]]
+
+
+@pytest.mark.parametrize(
+    ("number", "custom", "is_refused"),
+    [(9, "", True), (164, "0.0 %", True), (164, '0"%"', False), (2, "", False)],
+)
+def test_a_binary_workbook_with_a_percent_format_is_refused(tmp_path, number, custom, is_refused):
+    style = b"\x2f\x10\0\0" + number.to_bytes(2, "little") + bytes(12)
+    with zipfile.ZipFile(path := tmp_path / "t.xlsb", "w") as archive:
+        archive.writestr("xl/styles.bin", custom.encode("utf-16-le") + style)
+    with pytest.raises(DataError, match="as xlsx") if is_refused else nullcontext():
+        assert not percent_cells(path, "one", Origin(path.name))
 
 
 def test_an_accent_far_down_decides_the_encoding(read):
