@@ -50,7 +50,8 @@ def assess(
         metrics, meaning = _metrics(settled, dataset, final, tested)
         if not final.response.has_classes:
             held_out = partial(_held_out, spec, settled, dataset, model, tested)
-            model = model.but(noise=calibrate(settled, dataset, model, held_out))
+            forecasts = partial(_forecasts_along, settled, dataset, model)
+            model = model.but(noise=calibrate(settled, dataset, model, held_out, forecasts))
     title = plan.title if plan else None
     assessment = Assessment(title=title, meaning=meaning, metrics=metrics, confusion=None)
     if plan:
@@ -128,13 +129,29 @@ def _held_out(
     with suppress(ModelspecError):  # too few rows to hold any out
         if rows.time is not None and len(rows) * size**2 <= CHEAP_FIT:
             # One forecast's errors move together, so it takes many to know their size.
-            folds = Splitter(rows, spec.seed).origins(ORIGINS, HORIZON)
-            splits = [Split(*map(sampled.examples.where, (f.trains, f.tests))) for f in folds]
-            tested = _test(spec, settled, sampled, final, Plan("", splits))
+            tested = _test(spec, settled, sampled, final, _origins(sampled.examples, ORIGINS))
         elif not tested:
             evaluation = Holdout() if size > COSTLY_TERMS else Suitable()
             tested = _test(settled, settled, sampled, final, evaluation.plan(sampled))
     return [one.held_out for one in tested if one.held_out]
+
+
+def _forecasts_along(
+    settled: Specification, dataset: Dataset, final: FittedModel, column: int
+) -> list[HeldOut]:
+    """Forecasts that take one input for the time, and as many of them as are cheap."""
+    rows, size = dataset.examples.sample, final.predictor.expansion.size
+    timed = Examples.of(rows.but(time=rows.x[:, column], group=None), settled.seed)
+    count = int(np.clip(ORIGINS * CHEAP_FIT / 10 / (len(rows) * size**2), 2, ORIGINS))
+    with suppress(ModelspecError):  # too few rows come first
+        plan, sampled = _origins(timed, count), dataset.but(examples=timed, test=None)
+        return [o.held_out for o in _test(settled, settled, sampled, final, plan) if o.held_out]
+    return []
+
+
+def _origins(examples: Examples, count: int) -> Plan:
+    folds = Splitter(examples.sample, examples.seed).origins(count, HORIZON)
+    return Plan("", [Split(*map(examples.where, (fold.trains, fold.tests))) for fold in folds])
 
 
 def _metrics(

@@ -20,6 +20,7 @@ from modelspec.data.dataset import Dataset
 from modelspec.data.rows import Examples, Parallel, Rows
 from modelspec.data.schema import UNSEEN, Schema, Variable
 from modelspec.fitting.covariance import EVIDENCE
+from modelspec.fitting.drift import drift_rates, time_input
 from modelspec.fitting.learning import learn
 from modelspec.fitting.specification import Specification
 from modelspec.model.fitted import FittedModel
@@ -65,9 +66,13 @@ class HeldOut(Parallel):
 
 
 def calibrate(
-    spec: Specification, dataset: Dataset, model: FittedModel, find: Callable[[], list[HeldOut]]
+    spec: Specification,
+    dataset: Dataset,
+    model: FittedModel,
+    find: Callable[[], list[HeldOut]],
+    forecast: Callable[[int], list[HeldOut]],
 ) -> Noise | None:
-    """`find` gives the held-out rows, if they are needed."""
+    """If they are needed, `find` gives held-out rows, and `forecast` some ahead along an input."""
     schema, sample, loss = dataset.schema, dataset.examples.sample, spec.loss.simplest()
     power, centre = 2 / loss.degree, model.predictor.point(sample.x)
     relative = sample.relative_weights**-power
@@ -95,7 +100,44 @@ def calibrate(
     if not (held_out := find()):
         return None
     noise = noise.but(is_positive=bool(schema.target.decode(sample.y).min() >= 0))
-    return _calibrated(noise, schema, HeldOut.join(held_out), dataset.examples, spec.seed)
+    found = _calibrated(noise, schema, HeldOut.join(held_out), dataset.examples, spec.seed)
+    if found is None or sample.time is not None or (column := time_input(schema, sample)) is None:
+        return found
+    # Rows that were held out among the others say nothing of those past the end of a series.
+    if not (ahead := forecast(column)):
+        return found
+    drift = _drift(found, schema, HeldOut.join(ahead), column, dataset.examples.extent.high)
+    return found.but(drift=drift)
+
+
+def _drift(noise: Noise, schema: Schema, ahead: HeldOut, column: int, ends: Floats) -> Drift | None:
+    """What calibrated intervals lack to hold these forecasts."""
+    ahead = ahead[np.isfinite(ahead.centre + ahead.curve)]
+    if not len(ahead):
+        return None
+    rows, variances = ahead.rows, _variances(noise, schema, ahead) + 1e-300
+    low, high = noise.around(rows.x, ahead.centre, np.sqrt(variances), 0.9)
+    errors = (rows.y - ahead.centre) * _student_width(0.9) / (high - low + 1e-300)
+    horizon = np.fmax(rows.x[:, column] - ahead.ends[:, column], 0)
+    rates = drift_rates(errors**2 * variances, variances, horizon)
+    return Drift(column=column, end=float(ends[column]), rates=rates)
+
+
+def _student_width(level: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(2 * stdtrit(FEWEST_PERIODS, (1 + level) / 2))
+
+
+def _variances(noise: Noise, schema: Schema, held_out: HeldOut) -> Floats:
+    """Those of the residuals, by the fits that predicted them."""
+    rows = held_out.rows
+    relative = (
+        rows.relative_weights**-noise.weight_power
+        if schema.sigma or schema.weights
+        else noise.relative_variances(rows.x, held_out.centre)
+    )
+    return held_out.noise * relative / rows.sizes + held_out.curve
 
 
 def _ends(target: Variable, examples: Examples) -> dict[str, Any]:
@@ -120,16 +162,10 @@ def _calibrated(
         return None
     rows, centre = held_out.rows, held_out.centre
     is_stated = bool(schema.sigma or schema.weights)
-    relative = (
-        rows.relative_weights**-noise.weight_power
-        if is_stated
-        else noise.relative_variances(rows.x, centre)
-    )
-    relative, residuals = relative / rows.sizes, rows.y - centre
-    variances = held_out.noise * relative + held_out.curve
-    if (column := _time_input(examples.sample)) is not None:
+    residuals, variances = rows.y - centre, _variances(noise, schema, held_out)
+    if rows.time is not None and (column := time_input(schema, examples.sample)) is not None:
         horizon = np.fmax(rows.x[:, column] - held_out.ends[:, column], 0)
-        rates = _drift_rates(residuals**2, variances, horizon)
+        rates = drift_rates(residuals**2, variances, horizon)
         noise = noise.but(
             drift=Drift(column=column, end=float(examples.extent.high[column]), rates=rates)
         )
@@ -194,27 +230,6 @@ def _order_statistics(
         axis=0,
     )
     return np.asarray(believed * widest + (1 - believed) * np.sign(shares - 0.5) * sizes)
-
-
-def _time_input(sample: Rows) -> int | None:
-    """The input that rises with the order of time, if one does."""
-    if sample.time is None:
-        return None
-    x = sample.x[sample.time.argsort(kind="stable")]
-    is_rising = (np.diff(x, axis=0) >= 0).all(axis=0)
-    steps = np.count_nonzero(np.diff(x, axis=0), axis=0) * is_rising
-    return int(steps.argmax()) if steps.max() > 1 else None
-
-
-def _drift_rates(squares: Floats, variances: Floats, horizon: Floats) -> Floats:
-    """a and b such that variances + a h + b h² best explain the squared errors, in proportion."""
-    from scipy.optimize import nnls
-
-    powers, rates = np.column_stack([horizon, horizon**2]), np.zeros(2)
-    for _ in range(20):
-        weights = 1 / (variances + powers @ rates + 1e-6 * squares.mean() + 1e-300)
-        rates = (rates + nnls(powers * weights[:, None], (squares - variances) * weights)[0]) / 2
-    return rates
 
 
 def _local_size(schema: Schema, rows: Rows, sizes: Floats, seed: int) -> tuple[Predictor, Floats]:

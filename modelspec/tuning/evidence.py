@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from modelspec.core.arrays import Floats, Mask
+from modelspec.core.lapack import solve_lower
 from modelspec.core.linalg import cholesky
 from modelspec.core.threads import blas_for
 from modelspec.data.rows import spans
@@ -129,9 +130,8 @@ class Evidence:
         from scipy.spatial.distance import squareform
 
         count, outputs = self.targets.shape
-        inverse, log_determinant, declines = self._inverse(setting)
+        inverse, log_determinant, fit, declines = self._inverse(setting)
         alpha = blas.dsymm(1, inverse, self.targets, lower=1)
-        fit = max(float(np.sum(alpha * self.targets)), 1e-300)
         pull = blas.dsyrk(-count * outputs / fit, alpha, outputs, inverse, lower=1, overwrite_c=1)
         pairs, diagonal = squareform(pull.T, checks=False), pull.diagonal()
         on_parts = self.parts @ pairs + diagonal.sum() / 2 if self.has_parts else 0
@@ -150,11 +150,11 @@ class Evidence:
         return float(cost / 2), gradient + offsets / spreads**2
 
     def left_out_residuals(self, setting: Hyperparameters) -> Floats:
-        inverse, _, _ = self._inverse(setting)
+        inverse = self._inverse(setting)[0]
         return np.asarray(blas.dsymv(1, inverse, self.targets[:, 0], lower=1) / inverse.diagonal())
 
-    def _inverse(self, setting: Hyperparameters) -> tuple[Floats, float, Floats]:
-        """The lower triangle of C⁻¹, log|C|, and the kernel's decline for each pair."""
+    def _inverse(self, setting: Hyperparameters) -> tuple[Floats, float, float, Floats]:
+        """The lower triangle of C⁻¹, log|C|, yᵀC⁻¹y, and the kernel's decline for each pair."""
         from scipy.spatial.distance import squareform
 
         values = setting.widths**-2 @ self.squares
@@ -168,4 +168,6 @@ class Evidence:
         with blas_for(len(self.targets)):
             root = cholesky(squareform(values, checks=False), own + setting.noise / self.weights)
             log_determinant = 2 * np.log(root.diagonal()).sum()
-            return lapack.dpotri(root, lower=1, overwrite_c=1)[0], log_determinant, declines
+            # From the inverse itself, rounding could make this negative.
+            fit = max(float(np.square(solve_lower(root, self.targets)).sum()), 1e-300)
+            return lapack.dpotri(root, lower=1, overwrite_c=1)[0], log_determinant, fit, declines

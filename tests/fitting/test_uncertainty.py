@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import modelspec
+from benchmarks.surrogates import branin, design
 
 QUADRATIC = {"kind": "additive", "family": {"kind": "polynomial", "degree": 2}}
 
@@ -178,3 +179,24 @@ def test_a_saved_model_keeps_its_uncertainty(tmp_path):
     again = modelspec.load(tmp_path / "model.json")
     for method in ("predict_interval", "confidence_interval"):
         assert np.allclose(getattr(again, method)(table), getattr(model, method)(table))
+
+
+def test_a_series_is_forecast_honestly_though_no_order_is_stated():
+    year, inside = np.arange(1900.0, 2030), []
+    for seed in range(12):
+        y = np.random.default_rng(seed).normal(size=130).cumsum()
+        model = modelspec.fit(year[:120], y[:120])
+        inside.append(holds(model.predict_interval(year[120:], 0.9), y[120:]))
+    assert np.mean(inside) > 0.85
+
+
+def test_faint_noise_in_few_runs_is_not_taken_for_none():
+    inside = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        y = branin(x := design(80, 2, seed))
+        first, again = y + 0.003 * y.std() * random.normal(size=(2, 80))
+        inside.append(
+            holds(modelspec.fit(x, first, basis="kernel").predict_interval(x, 0.95), again)
+        )
+    assert np.mean(inside) > 0.85

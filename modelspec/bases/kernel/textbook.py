@@ -1,7 +1,7 @@
 """Learning a textbook kernel: its function, and a width for each input."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -177,15 +177,17 @@ class Widths:
             settings.sort(key=_cost)
             settings[0] = evidence.optimised(settings[0], 20)
         best = min(settings, key=_cost)
-        return best if best.noise > FAINT or self.counts[1:] else self._without_noise(best)
+        return best if best.noise > FAINT or self.counts[1:] else self._with_faint_noise(best)
 
-    def _without_noise(self, best: Hyperparameters) -> Hyperparameters:
-        """A few runs of a simulator can pass its weakest effects off as noise."""
-        near = replace(best, logs=np.minimum(best.logs, np.log(IDLE_WIDTH)))
-        # Another function's widths are then too far off to start a Gaussian from.
-        starts = [best, near, *[replace(self.start, function="gaussian")] * self._chooses]
+    def _with_faint_noise(self, best: Hyperparameters) -> Hyperparameters:
+        """Or with none: a few runs of a simulator can pass its weakest effects off as noise."""
+        optimised = partial(self._first[1].optimised, iterations=60)
+        # Another function's widths are too far off here to start a Gaussian from.
+        fresh = [replace(self.start, function="gaussian")] * self._chooses
+        best = min([best, *map(optimised, fresh)], key=_cost)
+        starts = [best, replace(best, logs=np.minimum(best.logs, np.log(IDLE_WIDTH))), *fresh]
         starts = [replace(s, logs=np.append(s.logs[:-1], LOG_NOISE[0])) for s in starts]
-        exact = min((self._first[1].optimised(start, 60) for start in starts), key=_cost)
+        exact = min(map(optimised, starts), key=_cost)
         return exact if exact.cost < best.cost + UNPROVEN else best
 
     def _evidence(self, count: int, current: Hyperparameters) -> tuple[Rows, Evidence]:
