@@ -223,6 +223,10 @@ class Declaration(Component, group="basis"):
                 raise ConfigError(f'basis.inputs: a formula names "{name}", so list it too.')
         return list(named)
 
+    def starts_as(self, simpler: "Declaration") -> bool:
+        """Whether its first fit may be that of a simpler basis, which its revisions extend."""
+        return False
+
     def for_planning(self) -> "Declaration | None":
         """As it can be laid out before any target is measured, if it can."""
         return None if self.reads_targets else self
@@ -238,6 +242,10 @@ class Basis(Declaration):
     def revisions(self, settled: Self, training: Training, pulls: Pulls) -> Iterator[Self]:
         """Changes to what it `settled` on that a fit's residuals call for. The best is taken."""
         return iter(())
+
+    def taking_over(self, simpler: "Basis", training: Training) -> Self | None:
+        """Itself, settled so that it has the terms of one that it `starts_as`, if it can be."""
+        return None
 
     def doubts(self, training: Callable[[], Training], pulls: Pulls) -> list[Note]:
         """What a fit's residuals show that it cannot express."""

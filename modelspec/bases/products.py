@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cache, partial
 from itertools import combinations, islice
 from math import comb, prod
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -132,6 +132,13 @@ class Tensor(Composition, kind="tensor"):
             if more:
                 return iter([settled.but(products=known + more)])
         return super().revisions(settled, training, pulls)
+
+    def starts_as(self, simpler: Declaration) -> bool:
+        return simpler == Additive(inputs=self.inputs, family=self.family)
+
+    def taking_over(self, simpler: Basis, training: Training) -> Self | None:
+        family = cast(Additive, simpler).family
+        return self.but(family=family, products=[]) if self._chooses(training) else None
 
     def _chooses(self, training: Training) -> bool:
         is_open = self.products == "auto" and self.family.is_sized_by_data and not self.total_degree

@@ -124,9 +124,14 @@ def expand(spec: Specification, training: Training, fill: Floats) -> tuple[Learn
 
 
 def learn(
-    spec: Specification, schema: Schema, examples: Examples, earlier: Estimate | None = None
+    spec: Specification,
+    schema: Schema,
+    examples: Examples,
+    earlier: Estimate | None = None,
+    simpler: Estimate | None = None,
 ) -> Estimate:
-    """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows."""
+    """`spec` leaves nothing to a search. `earlier` is its fit on a sample of these rows, and
+    `simpler` the fit on these very rows of a basis that it starts as."""
     training, fill = training_of(spec, schema, examples)
     posed = training.loss.pose(training.sample, schema.target, spec.has_intercept)
     splitter = Splitter(examples.sample, spec.seed, posed[0].has_classes)
@@ -142,9 +147,14 @@ def learn(
 
     if earlier:
         return estimated(earlier.learned.settled, earlier)
-    best, declared = estimated(spec.basis, None), cast(Basis, spec.basis)
+    declared, own = cast(Basis, spec.basis), training.on(spec.basis.selection)
+    if simpler and (same := declared.taking_over(simpler.learned.settled, own)):
+        learned = replace(simpler.learned, settled=same)
+        best = replace(simpler, settled=simpler.settled.but(basis=same), learned=learned)
+    else:
+        best = estimated(declared, None)
     for _ in range(MAX_REVISIONS):
-        own, pulls = training.on(declared.selection), cache(best.pulls)
+        pulls = cache(best.pulls)
         trials = (estimated(b, best) for b in declared.revisions(best.learned.settled, own, pulls))
         if (better := min(trials, key=lambda trial: trial.risk, default=best)).risk >= best.risk:
             break

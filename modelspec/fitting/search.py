@@ -1,6 +1,7 @@
 """Searches: how a specification's candidates are tried, and then picked from or blended."""
 
 from abc import ABC, abstractmethod
+from collections import ChainMap
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -122,7 +123,8 @@ class Race(Search):
         few = in_patches(rows, SCREENING_ROWS, len(rows), seed)
         referee = Referee.of(self.spec, schema, Examples.of(few, seed))
         trials = _tried(referee, [c for c in candidates if c.spec.basis.is_screened])
-        scores = [referee.among(trials).score(trial.held_out, trial.optimism) for trial in trials]
+        referee = referee.among(trials)
+        scores = [referee.score(trial.held_out, trial.optimism) for trial in trials]
         best, pairs = min(scores, key=_error), zip(trials, scores, strict=True)
         out = [(trial, score) for trial, score in pairs if score.is_hopeless_beside(best)]
         staying = [c for c in candidates if all(c is not trial.candidate for trial, _ in out)]
@@ -147,9 +149,14 @@ class Race(Search):
 
 
 def _tried(referee: Referee, candidates: list[Candidate]) -> list[Trial]:
+    chains: dict[int, list[int]] = {}
+    for place, candidate in enumerate(candidates):
+        first = next((k for k in chains if candidate.starts_as(candidates[k])), place)
+        chains.setdefault(first, []).append(place)
     # The costliest come last, and are started first so that the cores finish together.
-    attempts = in_threads(partial(_attempt, referee), candidates[::-1])
-    results = list(progress(attempts, "Comparing models", len(candidates)))[::-1]
+    attempts = in_threads(partial(_attempts, referee, candidates), reversed(chains.values()))
+    found = ChainMap(*progress(attempts, "Comparing models", len(chains)))
+    results = [found[place] for place in range(len(candidates))]
     if not (trials := [result for result in results if isinstance(result, Trial)]):
         raise cast(ModelspecError, results[0])
     labels = [trial.member.label for trial in trials]
@@ -160,11 +167,18 @@ def _tried(referee: Referee, candidates: list[Candidate]) -> list[Trial]:
     return trials
 
 
-def _attempt(referee: Referee, candidate: Candidate) -> Trial | ModelspecError:
-    try:
-        return referee.tried(candidate)
-    except ModelspecError as failure:  # a kernel under a shape constraint, for one
-        return failure
+def _attempts(
+    referee: Referee, candidates: list[Candidate], chain: list[int]
+) -> dict[int, Trial | ModelspecError]:
+    """Those at the places in the `chain`, where the later ones start as the first."""
+    found: dict[int, Trial | ModelspecError] = {}
+    for place in chain:
+        simpler = first.estimate if isinstance(first := found.get(chain[0]), Trial) else None
+        try:
+            found[place] = referee.tried(candidates[place], simpler)
+        except ModelspecError as failure:  # a kernel under a shape constraint, for one
+            found[place] = failure
+    return found
 
 
 def _on_link(referee: Referee, trials: list[Trial], scores: list[Score], winner: Trial) -> str:

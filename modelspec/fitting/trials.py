@@ -34,11 +34,19 @@ class Candidate:
     power: float = 1.0
 
     def learned(
-        self, schema: Schema, examples: Examples, earlier: Estimate | None = None
+        self,
+        schema: Schema,
+        examples: Examples,
+        earlier: Estimate | None = None,
+        simpler: Estimate | None = None,
     ) -> Estimate:
         if self.power != 1:
             examples = Examples(examples.blocks.map(partial(_raised, self.power)), examples.seed)
-        return learn(self.spec, schema, examples, earlier)
+        return learn(self.spec, schema, examples, earlier, simpler)
+
+    def starts_as(self, other: "Candidate") -> bool:
+        alike = replace(other, spec=other.spec.but(basis=self.spec.basis))
+        return self.spec.basis.starts_as(other.spec.basis) and alike == self
 
 
 @dataclass(frozen=True)
@@ -100,10 +108,10 @@ class Referee:
         posed = spec.loss.simplest().pose(examples.sample, schema.target, spec.has_intercept)
         return cls(schema, examples, *posed, slice(None))
 
-    def tried(self, candidate: Candidate, earlier: Estimate | None = None) -> Trial:
+    def tried(self, candidate: Candidate, simpler: Estimate | None = None) -> Trial:
         """Fitted on all the rows, and scored on held-out ones at the settings that it found."""
         rows, spec = self.examples.sample, candidate.spec
-        estimate = candidate.learned(self.schema, self.examples, earlier)
+        estimate = candidate.learned(self.schema, self.examples, simpler=simpler)
         scores = np.hstack([solved.held_out() for solved in estimate.solved])
         member = self._member(candidate, estimate, scores)
         tuned = estimate.learned.tuned_settings

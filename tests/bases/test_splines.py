@@ -155,3 +155,10 @@ def test_an_additive_fit_names_the_interaction_that_it_left():
     (note,) = modelspec.fit(*interacting()).notes
     assert note.startswith("x2 and x3 interact")
     assert not modelspec.fit(*table()).notes
+
+
+def test_a_function_for_each_value_does_not_swing_between_them():
+    random = np.random.default_rng(0)
+    hour, levels = random.integers(24, size=5_000), random.normal(size=24)
+    model = modelspec.fit(hour, levels[hour], basis=splines(size=24), penalty="none")
+    assert np.abs(model.predict(np.linspace(0, 23, 500))).max() < 1.5 * np.abs(levels).max()

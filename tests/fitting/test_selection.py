@@ -3,6 +3,7 @@ import pytest
 
 import modelspec
 from modelspec.data.given import dataset_from
+from modelspec.fitting import learning
 from modelspec.fitting.search import select
 from modelspec.fitting.specification import Specification
 from modelspec.tuning.validation import leave_one_out_residuals
@@ -82,3 +83,16 @@ def test_a_tolerance_binds_every_row_and_not_a_sample():
     family = {"kind": "polynomial", "degree": "auto", "tolerance": 0.3}
     basis, y = {"kind": "additive", "family": family}, x + 0.5 * (x == 1)
     assert modelspec.fit(x, y, basis=basis, loss="linf").metrics["train_max"] <= 0.3
+
+
+def test_autos_tensor_starts_from_the_additive_fit(monkeypatch):
+    bases, expand = [], learning.expand
+    monkeypatch.setattr(
+        learning, "expand", lambda spec, *rest: bases.append(spec.basis) or expand(spec, *rest)
+    )
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (300, 6))
+    modelspec.fit(x, 3 * x[:, 0] * x[:, 1] + random.normal(0, 0.3, 300), basis="auto")
+    tensors = [basis for basis in bases if basis.kind == "tensor"]
+    assert tensors
+    assert all(["x0", "x1"] in basis.products for basis in tensors)

@@ -31,6 +31,7 @@ STEEP, STEEP_GROWTH = 4, 6  # a penalty of this order smooths well however many 
 MOST_GROWN = 700  # functions in all, which REML tunes within a second or two
 EXACT = 1e-8  # of the target's variance: where so little is left, more functions gain nothing
 MISSED = 25  # times the usual squared residual, where far values lie on the trend after all
+CROWDED = 0.7  # functions for each distinct value, from which even knots fall out of step with them
 END = 0.25  # of the range, whose rows tell how a curve ends
 
 
@@ -180,7 +181,12 @@ class Splines(Family, Choice, kind="spline"):
         distinct = distinct_values(axis)
         distinct = distinct if self.order == 2 else np.linspace(axis.low, axis.high, len(distinct))
         degree = min(self.degree, size - 1, len(distinct) - 1)
-        return spread_over(distinct, min(size, len(distinct)) - degree + 1), degree
+        if size < CROWDED * len(distinct):
+            return spread_over(distinct, size - degree + 1), degree
+        # De Boor's averages keep such a spline from swinging between the values.
+        sites = spread_over(distinct, size)
+        inner = np.convolve(sites, np.ones(degree) / degree, mode="valid")[1:-1]
+        return np.array([axis.low, *inner, axis.high]), degree
 
 
 def _grown(axis: Axis, size: int, curves: int) -> int:
