@@ -6,6 +6,7 @@ from importlib import import_module
 
 SUITES = [
     "solvers",
+    "shapes",
     "smoothing",
     "counts",
     "commands",

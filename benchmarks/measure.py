@@ -24,9 +24,11 @@ class Timing:
     megabytes: float
 
 
-def timed(name, call, score, repeats=7):
+def timed(name, call, score, repeats=7, once_before=False):
     """The best of a few calls. `score` rates the result, outside the timing."""
     times = []
+    if once_before:  # it compiles itself
+        call()
     time.sleep(0.2)  # the last contestant's BLAS threads may still be spinning
     Path("/proc/self/clear_refs").write_text("5")
     before = _status("VmRSS")

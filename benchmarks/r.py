@@ -57,6 +57,15 @@ def quantreg(design, y, tau):
     return run(program, X=design, y=y)
 
 
+def quantile_process(design, y):
+    """The percentiles, by the method that starts each from the one before."""
+    program = """
+        suppressMessages(library(quantreg)); y <- drop(y); taus <- 1:99 / 100
+        score <- function(b) { r <- y - X %*% b; sum(r * (rep(taus, each = length(y)) - (r < 0))) }
+        timed("quantreg pfnb", function() rq.fit.pfnb(X, y, taus)$coefficients, score)"""
+    return run(program, X=design, y=y)
+
+
 def bam(x, y, fresh, truth):
     terms = " + ".join(f's(X{j + 1}, bs = "cr", k = 20)' for j in range(x.shape[1]))
     program = f"""

@@ -1,8 +1,10 @@
 """Self-tuned fits. The value is the error on fresh rows."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
+from mgcv_rust import Gam
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -19,7 +21,7 @@ from benchmarks.accuracy import splits
 from benchmarks.measure import compare, summarise, timed
 from modelspec.data.sources import Synthetic
 
-ANY_ERROR = np.inf
+ANY_ERROR, LIKE_ERROR = np.inf, 0.6
 
 
 def run():
@@ -58,10 +60,19 @@ def _at_its_best(name, fit, error):
 
 
 def additive():
-    for rows in (100_000, 1_000_000):
-        data = drawn("waves", rows, 1.0, 10)
+    for rows, inputs in ((2_000, 5), (100_000, 10), (1_000_000, 10)):
+        x, y, fresh, truth = data = drawn("waves", rows, 1.0, inputs)
         ours, _ = contestants(*data, "additive", power=1)
-        compare(f"Additive splines, J, {rows:,} × 10", ours, r.bam(*data), ANY_ERROR)
+        peers = r.bam(*data)
+        for size, discrete in product((10, 20), (True, *[False] * (rows < 10_000))):
+            peer = Gam(k_default=size, discrete=discrete)
+            name = f"mgcv-rust, k = {size}" + ", discrete" * discrete
+            peers.append(timed(name, partial(peer.fit, x, y), partial(_squares, fresh, truth), 3))
+        compare(f"Additive splines, J, {rows:,} × {inputs}", ours, peers, LIKE_ERROR)
+
+
+def _squares(fresh, truth, model):
+    return np.mean((model.predict(fresh) - truth) ** 2)
 
 
 def kernel():

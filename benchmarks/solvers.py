@@ -2,9 +2,9 @@
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
+from pyqreg import QuantReg
 from scipy.interpolate import BSpline
 from scipy.optimize import linprog
 from sklearn import linear_model
@@ -17,7 +17,7 @@ KNOTS = np.linspace(0, 1, 10)
 
 
 def run():
-    for case in (l1, linf, l2, penalised, smooth, categories, tuned_lasso, small):
+    for case in (l1, linf, l2, penalised, smooth, small):
         case()
 
 
@@ -31,6 +31,11 @@ def skewed(rows, inputs):
     random = np.random.default_rng(1)
     x = random.lognormal(size=(rows, inputs))
     return x, x.sum(axis=1) + (1 + x[:, 0]) * random.exponential(size=rows)
+
+
+def tied(rows, inputs):
+    x, y = dense(rows, inputs)
+    return x, np.round(y / 2).clip(min=0)
 
 
 def wavy(rows, inputs):
@@ -68,6 +73,21 @@ def plain_cvxpy(design, objective, rules=lambda alpha: []):
     return timed("cvxpy", solve, float)
 
 
+def pyqreg(design, y, tau):
+    """Its solvers alone, without the standard errors that its `fit` adds."""
+
+    def pinball(alpha):
+        return (residuals := y - design @ alpha) @ (tau - (residuals < 0))
+
+    def preprocessed():
+        return QuantReg(y, design).fit_preproc_ipm(tau, np.random.default_rng(0))
+
+    return [
+        timed("pyqreg2", lambda: QuantReg(y, design).fit_ipm(tau, 1e-6), pinball),
+        timed("pyqreg2, preprocessed", preprocessed, pinball),
+    ]
+
+
 def tables(*cases):
     yield from cases
     for name in ("classic/diamonds", "uci/protein"):
@@ -84,6 +104,7 @@ def l1():
         ("dense", dense(100_000, 10), "linear", 0.9),
         ("splines", wavy(100_000, 5), SPLINES, 0.5),
         ("skewed", skewed(200_000, 15), "linear", 0.25),
+        ("tied", tied(100_000, 10), "linear", 0.5),
     ):
         design = with_ones(x) if basis == "linear" else b_splines(x)
 
@@ -92,9 +113,8 @@ def l1():
             return residuals @ (tau - (residuals < 0))
 
         mine = ours(x, y, pinball, basis, loss={"kind": "quantile", "tau": tau})
-        ratios.append(
-            compare(f"τ = {tau}, {name} {design.shape}", mine, r.quantreg(design, y, tau))
-        )
+        peers = [*r.quantreg(design, y, tau), *pyqreg(design, y, tau)]
+        ratios.append(compare(f"τ = {tau}, {name} {design.shape}", mine, peers))
     summarise("L1 and quantile", ratios)
     x, y = dense(20_000, 50)
     mine = ours(x, y, lambda model: np.abs(y - model.predict(x)).sum(), loss="l1")
@@ -185,8 +205,19 @@ def _smooth(rows, inputs):
     x, y = dense(rows, inputs)
     x = x + 0.7 * x[:, :1]  # real inputs are correlated
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    for case in (_lp, _huber, _logistic, _lasso):
+    for case in (_lp, _huber, _logistic, _lasso, *[_l1, _l2] * (rows < 10_000)):
         case(x, with_ones(x), y)
+
+
+def _l1(x, design, y):
+    mine = ours(x, y, lambda model: np.abs(y - model.predict(x)).sum() / 2, loss="l1")
+    compare(f"L1 {x.shape}", mine, [*r.quantreg(design, y, 0.5), *pyqreg(design, y, 0.5)])
+
+
+def _l2(x, design, y):
+    peers = {"LinearRegression": lambda: linear_model.LinearRegression().fit(x, y)}
+    peers["statsmodels OLS"] = lambda: sm.OLS(y, design).fit()
+    _contest("L2", x, y, lambda alpha: np.sum((y - design @ alpha) ** 2), {}, peers)
 
 
 def _flat(fit):
@@ -254,47 +285,6 @@ def _lasso(x, design, y):
     # Past 20,000 rows our scales come from a sample, so the two strengths differ slightly.
     spec = {"penalty": {"kind": "lasso", "strength": 0.2 * len(y) / y.std()}}
     _contest("Lasso", x, y, objective, spec, peers, tolerance=1e-4)
-
-
-def categories(rows=300_000):
-    random = np.random.default_rng(0)
-    codes = {f"c{count}": random.integers(count, size=rows) for count in (10, 20, 50, 300)}
-    X = pd.DataFrame({name: pd.Categorical(own.astype(str)) for name, own in codes.items()})
-    z = sum(random.normal(0, 0.3, own.max() + 1)[own] for own in codes.values())
-    _categories(X, z + random.normal(size=rows), "l2", "normal")
-    _categories(X, 1.0 * (z + random.logistic(size=rows) > 0), "logistic", "binomial")
-    _categories(X, random.poisson(np.exp(z)), "poisson", "poisson")
-
-
-def _categories(X, y, loss, family):
-    peer = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True)
-
-    def deviance(fit):
-        is_classifier = loss == "logistic" and isinstance(fit, modelspec.Model)
-        means = fit.predict_proba(X)[:, 1] if is_classifier else fit.predict(X)
-        return peer.family_instance.deviance(y * 1.0, means)
-
-    peers = [timed("glum", lambda: peer.fit(X, y), deviance)]
-    compare(f"{loss}, 380 levels {X.shape}", ours(X, y, deviance, loss=loss), peers)
-
-
-def tuned_lasso():
-    for rows, inputs in ((300, 1_000), (5_000, 100)):
-        _tuned_lasso(rows, inputs)
-
-
-def _tuned_lasso(rows, inputs):
-    """The value is the squared error on fresh rows."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(rows + 5_000, inputs)) + random.normal(0, 0.5, (rows + 5_000, 1))
-    y = x[:, :15] @ random.normal(size=15) + random.normal(size=len(x))
-
-    def error(fit):
-        return np.mean((fit.predict(x[rows:]) - y[rows:]) ** 2)
-
-    peer = timed("LassoCV", lambda: linear_model.LassoCV().fit(x[:rows], y[:rows]), error)
-    mine = ours(x[:rows], y[:rows], error, penalty="lasso")
-    compare(f"Self-tuned lasso ({rows}, {inputs})", mine, [peer], tolerance=0.05)
 
 
 def small():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from modelspec.core.arrays import Floats
+from modelspec.core.limits import require_memory
 from modelspec.core.threads import blas_for
 from modelspec.data.schema import Label
 from modelspec.explain import calculus, effects, intervals, marks, summary
@@ -153,8 +154,12 @@ class Model:
     def covariance(self) -> Floats:
         """In the order of `coefficients`. Between the outputs of one model it is not known."""
         roots = [np.array(list(own.values())) for own in self.trained.covariance_roots()]
+        size = sum(map(len, roots))
+        require_memory(32.0 * size**2, f"The covariance of {size:,} coefficients", "")
         blocks = block_diag(*(np.ones((len(root), len(root))) for root in roots))
-        return np.where(blocks, block_diag(*(root @ root.T for root in roots)), np.nan)
+        covariance = np.where(blocks, block_diag(*(root @ root.T for root in roots)), np.nan)
+        covariance[np.diag_indices(size)] += [*self.trained.own_variances().values()] or 0
+        return covariance
 
     @property
     def standard_errors(self) -> dict[str, float]:

@@ -19,6 +19,7 @@ from modelspec.bases.patterns import interactions
 from modelspec.core.errors import ConfigError
 from modelspec.core.notes import Doubt, Note
 from modelspec.terms.product import Product
+from modelspec.terms.term import Term
 
 MAX_TENSOR = 5_000
 # How many functions the automatic sizes add up to. REML's cost grows as the cube of their sum.
@@ -202,7 +203,9 @@ class Tensor(Composition, kind="tensor"):
 
 def product_of(
     factors: Sequence[Factor], training: Training, total_degree: int | None = None
-) -> Product:
+) -> Term:
+    if len(factors) == 1 and (alone := factors[0].alone()):
+        return alone
     term = Product(
         label="*".join(factor.name for factor in factors),
         columns=[factor.column for factor in factors],

@@ -1,5 +1,8 @@
 """Gram matrices and Cholesky factors."""
 
+from functools import singledispatch
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -20,7 +23,8 @@ def gram(matrix: Floats, w: Floats) -> Floats:
     return rooted.T @ rooted
 
 
-def squared_lengths(rows: Floats) -> Floats:
+@singledispatch
+def squared_lengths(rows: Any) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
@@ -61,3 +65,15 @@ def inverse_root(lower: Floats) -> Floats:
         return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0].T)
     in_place("trtri", lower := np.asfortranarray(lower), b"N")
     return lower.T
+
+
+@singledispatch
+def root_of_inverse(matrix: Any, shift: Floats) -> Any:
+    """A triangular R with R Rᵀ = (matrix + diag(shift))⁻¹."""
+    return inverse_root(cholesky(matrix, shift))
+
+
+@singledispatch
+def solve_shifted(matrix: Any, shift: Floats, right: Floats) -> Floats:
+    """(matrix + diag(shift))⁻¹ `right`."""
+    return cholesky_solve(cholesky(matrix, shift), right)

@@ -23,6 +23,8 @@ from modelspec.core.notes import Note
 
 ENTRY_POINT_GROUP = "modelspec.components"
 
+_NO_EXTRAS: dict[str, Any] = {"__pydantic_extra__": None, "__pydantic_private__": None}
+
 GROUPS: dict[str, dict[str, type["Component"]]] = {}
 
 
@@ -51,7 +53,11 @@ class Record(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields replaced, unchecked."""
-        return type(self).model_construct(**{**dict(self._items()), **changes})
+        own, copy = vars(self), object.__new__(type(self))
+        fields = {name: own[name] for name in self.__pydantic_fields__} | changes
+        # As `model_construct` does it, without its search for aliases and defaults.
+        copy.__setstate__({"__dict__": fields, "__pydantic_fields_set__": set(fields)} | _NO_EXTRAS)
+        return copy
 
     def as_dict(self) -> dict[str, Any]:
         """What `resolve` turns back into this record, without the fields marked `exclude`."""

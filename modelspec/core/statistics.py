@@ -1,5 +1,6 @@
 """Weighted summaries of a vector, in which a weight counts as repeats of a value."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ def deviation(values: Floats, weights: Floats) -> float:
 
 def quantile(values: Floats, weights: Floats, share: float = 0.5) -> float:
     """The smallest value that has `share` of the weight at or below it."""
+    if weights.min() == weights.max():
+        place = max(math.ceil(share * len(values)) - 1, 0)
+        return float(np.partition(values, place)[place])
     order = values.argsort()
     cumulative = weights[order].cumsum()
     return float(values[order[cumulative.searchsorted(share * cumulative[-1])]])

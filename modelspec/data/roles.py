@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 
 import numpy as np
@@ -76,7 +76,7 @@ def dataset_of(scan: Scan, choices: Choices, needs: Needs) -> Dataset:
     if choices.inputs is None and not origin.is_array:
         roles = _informative(roles, reasons, origin)
     if sample is not None:
-        readings |= _groups(roles, readings, sample, needs)
+        readings |= _groups(roles, readings, sample, needs, _share(scan))
     roles = roles.map(lambda variable: variable.read_as(readings))
     if roles.order and roles.order.levels is not None:
         raise ConfigError(f'evaluation.order: "{roles.order.name}" must hold numbers or dates.')
@@ -175,7 +175,7 @@ def _with_named(
 
 def _learn(scan: Scan, roles: Roles, needs: Needs) -> tuple[Readings, dict[str, str], Frame | None]:
     """Each column's reading, why some can be no input, and the sample that showed it."""
-    head, target = scan.head.select(names := columns_of(roles.variables)), roles.schema.target
+    head, target = scan.selected(names := columns_of(roles.variables)), roles.schema.target
     declared = {match_name(name, names) for name in head.origin.dialect.categories or ()}
     declared |= {match_name(name, names) for name in needs.categories}
     declared |= {target.name} if needs.classes else set()
@@ -183,9 +183,10 @@ def _learn(scan: Scan, roles: Roles, needs: Needs) -> tuple[Readings, dict[str, 
     if not (doubtful := [name for name in names if name not in readings]):
         return readings, {}, None
     wanted = [*doubtful, *columns_of([target, *roles.measures.values()])]
-    sample, reasons = scan.picked(wanted, partial(_drawn, SAMPLE_ROWS / max(scan.count, 1))), {}
+    share = _share(scan)
+    sample, reasons = scan.picked(wanted, partial(_drawn, share)), {}
     for name in doubtful:
-        readings[name], reason = examine(sample, name, name in declared)
+        readings[name], reason = examine(sample, name, name in declared, share)
         if reason in BLANK and len(sample) < scan.count:  # the sample may have missed rare values
             readings[name], reason = examine(scan.picked([name], varied), name, name in declared)
             reason = reason if reason in BLANK else None
@@ -198,8 +199,13 @@ def _learn(scan: Scan, roles: Roles, needs: Needs) -> tuple[Readings, dict[str, 
     return readings, reasons, sample
 
 
+def _share(scan: Scan) -> float:
+    """Of the rows, that decide how the columns are read."""
+    return min(SAMPLE_ROWS / max(scan.count, 1), 1.0)
+
+
 def _drawn(share: float, block: Frame) -> Mask:
-    return lottery(block.index, 0) < share
+    return lottery(block.index, 0) < share if share < 1 else np.ones(len(block), dtype=bool)
 
 
 def _informative(roles: Roles, reasons: dict[str, str], origin: Origin) -> Roles:
@@ -219,16 +225,18 @@ def _informative(roles: Roles, reasons: dict[str, str], origin: Origin) -> Roles
     return replace(roles, schema=roles.schema.but(inputs=inputs))
 
 
-def _groups(roles: Roles, readings: Readings, sample: Frame, needs: Needs) -> Readings:
+def _groups(
+    roles: Roles, readings: Readings, sample: Frame, needs: Needs, share: float
+) -> Readings:
     """New readings for the inputs whose whole numbers label groups."""
     origin, found = sample.origin, {}
     computed = [roles.order, *roles.measures.values(), *(v for v in roles.variables if v.formula)]
     numbers = [*columns_of(computed), *needs.numbers, *(origin.dialect.numbers or ())]
     names = [n for n in columns_of(roles.schema.inputs) if n in sample.columns]
     with suppress(DataError):  # it comes again from the whole table, with the first row at fault
-        target = _outcome(roles.map(lambda variable: variable.read_as(readings)), sample)
+        target = cache(lambda: _outcome(roles.map(lambda v: v.read_as(readings)), sample))
         for name in (name for name in names if not match_name(name, numbers)):
-            if why := why_labels(sample, name, readings[name], target):
+            if why := why_labels(sample, name, readings[name], target, share):
                 found[name] = readings[name].but(is_category=True)
                 way_out = origin.setting("numbers", [name])
                 origin.note(f'"{name}" is a category, by {why} ({way_out} overrules)')

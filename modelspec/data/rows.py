@@ -12,6 +12,8 @@ from modelspec.data.shards import Shards, in_memory
 
 SAMPLE_ROWS = 20_000  # enough to place knots and tune strengths, and quick to pass over
 BLOCK_ROWS = 25_000  # a block of this many rows and a hundred terms is worth a thread
+NARROW = 24  # columns: a table with fewer comes in longer blocks, which each have their overhead
+FEW_VALUES = 3_000  # a table of more, by as many functions, would cost more than the rows
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,21 @@ def spans(count: int, longest: int) -> Iterator[slice]:
     return (slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces))
 
 
+def blocks_of(count: int, columns: int) -> Iterator[slice]:
+    """A table in memory, cut so that the cores can share it."""
+    longest = BLOCK_ROWS * max(1, NARROW // max(columns, 4))
+    return spans(count, min(longest, max(BLOCK_ROWS, (count + 1) // 2)))
+
+
 def lottery(numbers: Integers, seed: int) -> Floats:
     """A seeded draw from [0, 1) for each number, the same on any machine and in any block."""
-    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = numbers.astype(np.uint64)
+    mixed += np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-    return (mixed >> np.uint64(11)) / 2.0**53
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(multiplier)
+    mixed >>= np.uint64(11)
+    return mixed.view(np.int64) * 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ class Extent:
     """What one pass tells about a set of rows.
 
     `observations` adds up their counts, and `exposure` those times their exposures. `low`, `high`
-    and `missing` are the inputs'.
+    and `missing` are the inputs', and one `is_whole` if it has whole numbers in a short range.
     """
 
     count: int
@@ -116,6 +127,7 @@ class Extent:
     low: Floats
     high: Floats
     missing: Integers
+    is_whole: Mask
     lowest_target: float
     highest_target: float
 
@@ -126,10 +138,14 @@ class Extent:
         if np.isnan(low).any():
             missing = np.isnan(rows.x).sum(axis=0)
             low, high = np.fmin.reduce(rows.x), np.fmax.reduce(rows.x)
+        is_whole = (high - low < FEW_VALUES) & (low == np.floor(low)) & (high == np.floor(high))
+        for column in np.flatnonzero(is_whole):
+            is_whole[column] = not (rows.x[:, column] > np.floor(rows.x[:, column])).any()
+        is_whole |= np.isnan(low)
         observations = len(rows) if rows.counts is None else rows.counts.sum()
         exposure = observations if rows.exposure is None else rows.repeats @ rows.exposure
         totals = len(rows), float(rows.w.sum()), float(observations), float(exposure)
-        return cls(*totals, low, high, missing, rows.y.min(), rows.y.max())
+        return cls(*totals, low, high, missing, is_whole, rows.y.min(), rows.y.max())
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -140,6 +156,7 @@ class Extent:
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
             self.missing + other.missing,
+            self.is_whole & other.is_whole,
             min(self.lowest_target, other.lowest_target),
             max(self.highest_target, other.highest_target),
         )
@@ -164,7 +181,7 @@ class Examples:
 
     @classmethod
     def of(cls, rows: Rows, seed: int) -> "Examples":
-        return cls(in_memory(*(rows[span] for span in spans(len(rows), BLOCK_ROWS))), seed)
+        return cls(in_memory(*(rows[span] for span in blocks_of(*rows.x.shape))), seed)
 
     def __len__(self) -> int:
         return self.extent.count

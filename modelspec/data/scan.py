@@ -1,12 +1,12 @@
 """A table's rows, whether or not they are ever all in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from modelspec.core.arrays import Integers, Mask
-from modelspec.data.rows import BLOCK_ROWS, spans
+from modelspec.data.rows import BLOCK_ROWS, blocks_of
 from modelspec.data.shards import Runner, Shards, in_memory
 from modelspec.tables.frames import Frame, match_name
 from modelspec.tables.origin import Origin
@@ -22,16 +22,23 @@ class Scan:
         self.head, self.count = head, len(head)
         self.lines: Integers | range | None = None if head.origin.form == "memory" else head.lines
 
+    def selected(self, names: Iterable[str]) -> Frame:
+        """Those of the head. It keeps them, since a column can take long to become cells."""
+        frame = self.head.select(names)
+        own = {name: cells for name, cells in frame.columns.items() if name in self.head.columns}
+        self.head = replace(self.head, columns={**self.head.columns, **own})
+        return frame
+
     def picked(self, names: Sequence[str], pick: Pick) -> Frame:
         """Some rows of these columns, not yet read."""
-        return _picked(pick, self.head.select(names))
+        return _picked(pick, self.selected(names))
 
     def frames(self, readings: Mapping[str, Reading]) -> Shards[Frame]:
         """All the rows of these columns, read."""
-        frame = self.head.read(readings)
+        frame = self.selected(readings).read(readings)
         if len(frame) <= BLOCK_ROWS:
             return in_memory(frame)
-        return in_memory(*(frame[span] for span in spans(len(frame), BLOCK_ROWS)))
+        return in_memory(*(frame[span] for span in blocks_of(len(frame), len(readings) - 1)))
 
 
 class ParquetScan(Scan):

@@ -56,7 +56,7 @@ class Variable(Record):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(names_in(self.expression)))
+        return list(dict.fromkeys(names_in(self.expression))) if self.formula else [self.name]
 
     def read_as(self, readings: Mapping[str, Reading]) -> "Variable":
         """With the types of its columns. A category's levels are still to be found."""
@@ -161,7 +161,10 @@ def readings_of(variables: Iterable[Variable]) -> dict[str, Reading]:
 
 
 def refuse_infinite(values: Floats, frame: Frame, names: list[str]) -> None:
-    if np.isinf(values).any():
+    # A sum makes no copy. It is finite unless a value is missing, huge or infinite.
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_finite = np.isfinite(values.sum())
+    if not is_finite and np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values.reshape(len(frame), -1)))[0]
         raise DataError(
             f'{frame.place(row)}, column "{names[place]}": the value is infinite. '

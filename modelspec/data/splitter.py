@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -67,7 +67,7 @@ class Splitter:
         return folds if self.sample.group is None else self.folds(count)
 
     def _cut(self, edges: Floats, parts: int) -> list[Fold]:
-        sample, place = self.sample, self._placing()
+        sample, place = self.sample, self._place
         folds = [Fold(place, low, high) for low, high in pairwise(edges)]
         if sample.time is not None and sample.group is not None:
             folds = [self._by_group(fold, slice(k, None, parts)) for k, fold in enumerate(folds)]
@@ -81,7 +81,8 @@ class Splitter:
         older = present[~is_new][_draws(present[~is_new], self.seed).argsort()]
         return replace(fold, groups=np.append(present[is_new], older[turn]))
 
-    def _placing(self) -> Callable[[Rows], Floats]:
+    @cached_property
+    def _place(self) -> Callable[[Rows], Floats]:
         sample, seed = self.sample, self.seed + SPLIT_STREAM
         if sample.time is not None:
             return partial(_by_rank, np.sort(sample.time))

@@ -61,6 +61,8 @@ def without_copies(rows: Rows) -> Rows:
 def original_share(examples: Examples) -> float:
     """The share of the observations that are not copies."""
     rows, counts = examples.sample, examples.sample.repeats
+    if any(np.diff(np.sort(rows.x[:, column])).min(initial=1) > 0 for column in (0, -1)):
+        return float(len(rows) / counts.sum())
     group, _, is_alike = _groups(rows)
     return float((is_alike.sum() + counts @ ~is_alike[group]) / counts.sum())
 

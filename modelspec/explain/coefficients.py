@@ -36,10 +36,9 @@ def coefficient_table(model: FittedModel) -> list[dict[str, Any]]:
     )
     errors: list[dict[str, float]] = [{}] * len(outputs)
     with suppress(ConfigError):
-        roots = model.covariance_roots()
         errors = [
-            {k: float(np.linalg.norm(r)) for k, r in own.items() if not np.isnan(r).any()}
-            for own in roots
+            {name: error for name, error in own.items() if not np.isnan(error)}
+            for own in model.errors_by_output()
         ]
     return [
         {

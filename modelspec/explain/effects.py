@@ -148,9 +148,12 @@ def _errors(
         outputs = range(len(model.predictor.response.outputs))
         return np.asarray(np.sqrt([model.uncertainty.of(contrasts, k) for k in outputs]).T)
     with suppress(ConfigError):  # a large kernel has no covariance of coefficients
-        roots, own = model.uncertainty.posterior.covariance_roots(), np.r_[*(s for _, s in layout)]
-        phi = contrasts.of(model.predictor.expansion.but(terms=[t for t, _ in layout]).design)
-        return np.column_stack([np.linalg.norm(phi @ root[own], axis=1) for root in roots])
+        posterior, spans = model.uncertainty.posterior, [span for _, span in layout]
+        variances = [
+            posterior.in_terms(model.predictor.expansion, spans, contrasts, output)
+            for output in range(len(posterior.covariance_roots()))
+        ]
+        return np.asarray(np.sqrt(posterior.dispersion * np.transpose(variances)))
     return None
 
 

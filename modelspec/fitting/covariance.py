@@ -16,10 +16,20 @@ from typing import Any
 import numpy as np
 
 from modelspec.core.arrays import Floats
-from modelspec.core.linalg import cholesky, cholesky_solve, gram, inverse_root, squared_lengths
+from modelspec.core.limits import MAX_COEFFICIENTS
+from modelspec.core.linalg import (
+    cholesky,
+    cholesky_solve,
+    gram,
+    inverse_root,
+    root_of_inverse,
+    squared_lengths,
+)
 from modelspec.fitting.solved import NO_FREEDOM, Solved
+from modelspec.solvers.bordered import BorderedRoot
 from modelspec.solvers.design import Block
 from modelspec.solvers.whitening import whiten
+from modelspec.solvers.wide import principal
 
 SANDWICH_TERMS = 500  # a larger model's empirical matrices are nearly all noise
 EVIDENCE = 2.0  # times its own noise, by which an empirical matrix must differ to count at all
@@ -34,10 +44,10 @@ class Covariance:
     `curvatures` are the sample rows' own, over 2.
     """
 
-    root: Floats
+    root: Any
     dispersion: float
     freedom: float | None
-    whitening: Floats
+    whitening: Any
     ridge: Floats
     curvatures: Floats
     objection: str | None = None
@@ -53,11 +63,15 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     else:
         hessian, squares = None, (working.squares if working else 0) * design.count / len(rows)
     dispersion, freedom, objection = dispersion_of(solved, squares, known)
-    ridge, whitening = problem.ridge, problem.whitening.matrix
+    if problem.penalty.is_sparse and design.size > MAX_COEFFICIENTS:
+        return _of_chosen(solved, dispersion, freedom)
+    ridge = problem.ridge
     if problem.penalty.is_sparse:  # the Gaussian prior that is as wide as the lasso's Laplace one
         ridge = problem.diagonal**2 / (8 * dispersion + 1e-300)
-    if len(problem.kinks):  # a constraint can only lower the variance, so it is left out
+    if problem.has_kinks:  # a constraint can only lower the variance, so it is left out
         whitening = whiten(design, ridge, np.zeros((0, design.size))).matrix
+    else:
+        whitening = problem.whitening.matrix
     curvatures = np.ones(len(rows)) * (
         working.curvature / 2 if working and problem.width == 1 else 1
     )
@@ -69,6 +83,11 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
         curvatures=curvatures,
         objection=objection,
     )
+    if isinstance(whitening, BorderedRoot):
+        if rows.group is not None:
+            found = partial(found, objection="beside so many levels, they cannot allow for groups")
+        data = design.moments.gram * curvatures[0] if hessian is None else hessian / 2
+        return found(root_of_inverse(data, ridge), freedom=freedom)
     # The textbook's estimators keep their textbook errors, and a mixed model is its own likelihood.
     is_textbook = known or not ridge.any() or loss.dispersion
     is_robust = loss.is_residual and not loss.is_squared
@@ -101,21 +120,28 @@ def covariance_of(solved: Solved, known: float | None, needs_root: bool = True) 
     return found(whitening @ root, freedom=freedom)
 
 
-def rough_root(solved: Solved) -> Floats:
+def _of_chosen(solved: Solved, dispersion: float, freedom: float | None) -> Covariance:
+    """As if the lasso's terms were the only ones, which still ranks the rows' uncertainties."""
+    design, chosen = solved.problem.design, np.flatnonzero(solved.solution.alpha)
+    root = np.zeros((design.size, max(len(chosen), 1)))
+    if len(chosen):
+        root[chosen] = root_of_inverse(principal(design.moments.gram, chosen), 0 * root[chosen, 0])
+    objection = "the lasso chose among too many terms to say what others it might have taken"
+    ones = np.ones(design.sample.count)
+    return Covariance(root, dispersion, freedom, root, solved.problem.ridge, ones, objection)
+
+
+def rough_root(solved: Solved) -> Any:
     """R such that R Rᵀ is about the covariance, for little work and under any loss."""
-    problem, alpha = solved.problem, solved.solution.alpha
-    if problem.loss.is_squared:
-        return np.asarray(
-            problem.whitening.matrix * (solved.squares / max(solved.residual_freedom, 1)) ** 0.5
-        )
+    problem, alpha, loss = solved.problem, solved.solution.alpha, solved.problem.loss
+    if loss.is_squared:
+        return problem.whitening.matrix * (solved.squares / max(solved.residual_freedom, 1)) ** 0.5
     rows = problem.design.sample.whole
-    if problem.loss.is_residual or not problem.loss.has_working_model:
-        return np.asarray(
-            problem.whitening.matrix * np.mean(rows.w * rows.residuals(alpha) ** 2) ** 0.5
-        )
-    hessian, squares = problem.design.reduce(partial(_expected, problem.loss, alpha))
-    root = inverse_root(cholesky(hessian / 2, problem.ridge))
-    return np.asarray(root * dispersion_of(solved, squares, None)[0] ** 0.5)
+    if loss.is_residual or not loss.has_working_model:
+        return problem.whitening.matrix * np.mean(rows.w * rows.residuals(alpha) ** 2) ** 0.5
+    hessian, squares = problem.design.reduce(partial(_expected, loss, alpha))
+    root = root_of_inverse(hessian / 2, problem.ridge)
+    return root * dispersion_of(solved, squares, None)[0] ** 0.5
 
 
 def dispersion_of(

@@ -39,6 +39,7 @@ ROWS_FOR_LOCAL_NOISE, ROWS_AN_INPUT = 50, 40  # a size from so many rows is know
 MOST_INPUTS, MOST_LEVELS = 50, 30  # beyond these the size's model would cost more than the fit
 SMALLEST_SIZE = 0.05  # of the typical residual: those near zero would dominate the logarithms
 SCORING_ROUNDS, FAR_SIZE = 4, 4.0  # Gaussian noise exceeds four mean sizes once in 700 rows
+BEYOND = 1.0  # in its logarithm, by which a new row's size may pass those of the held-out ones
 TIED_SHARE, TIED_ROWS = 0.01, 3  # at the target's very end, they show that it can go no further
 
 
@@ -181,9 +182,10 @@ def _calibrated(
         noise = noise.but(low=low, high=high)
         seen = rows.but(x=noise.features(rows.x, centre, deviations))
         size, left_out = _local_size(schema, seen[once], np.abs(ratios[once]), seed)
-        sizes = np.exp(size.point(seen.x))
+        logs = size.point(seen.x)
+        sizes, ends = np.exp(logs), np.array([logs.min() - BEYOND, logs.max() + BEYOND])
         sizes[once] = left_out
-        noise, ratios = noise.but(size=size), ratios / sizes
+        noise, ratios = noise.but(size=size, size_range=ends), ratios / sizes
     count = min(MOST_BANDS, max(1, len(rows) // ROWS_A_BAND)) if noise.drift is None else 1
     parts = np.array_split(centre.argsort(kind="stable"), count)
     kept = min(len(rows) // count, KEPT_RESIDUALS // count)

@@ -10,7 +10,6 @@ from modelspec.bases.basis import Axis, Basis, Declaration, Learned, Training
 from modelspec.core import statistics
 from modelspec.core.arrays import Floats
 from modelspec.core.errors import ConfigError
-from modelspec.core.limits import MAX_COEFFICIENTS, require_memory
 from modelspec.core.notes import Note
 from modelspec.data.rows import Examples
 from modelspec.data.schema import Schema
@@ -20,6 +19,7 @@ from modelspec.fitting.covariance import rough_root
 from modelspec.fitting.solved import Solved
 from modelspec.fitting.specification import Specification
 from modelspec.fitting.steps import descend
+from modelspec.fitting.structure import structure_of
 from modelspec.model.predictor import Predictor
 from modelspec.objective.constraints import curved_columns, inequalities
 from modelspec.objective.losses import Subproblem
@@ -174,8 +174,8 @@ def _solved(
 ) -> Estimate:
     """Tuning starts at the strengths of an `earlier` fit."""
     response, subproblems = problems
-    _check_size(expansion.size * len(subproblems[0].null))
     parts = spec.penalty.parts(expansion)
+    structure = structure_of(spec, expansion, parts, subproblems[0], examples)
     if earlier and not learned.cells:
         # A curve that was too small to see its pattern has a strength that would hide it again.
         sizes = {
@@ -192,7 +192,10 @@ def _solved(
     one: Solved
     for output, posed in enumerate(subproblems):
         expansion = expansion.for_output(output)
-        design = ExpandedDesign(examples, expansion, posed, may_keep=not learned.cells)
+        if solved and posed.loss.is_residual and not expansion.has_parameters:
+            design = cast(ExpandedDesign, solved[0].problem.design).reposed(posed)
+        else:
+            design = ExpandedDesign(examples, expansion, posed, not learned.cells, structure)
         null = np.multiply.outer(np.eye(1, expansion.size)[0], posed.null.squeeze())
         problem = Problem(design, posed.loss, spec.penalty, np.zeros(len(null)), rules, null)
         if learned.cells:
@@ -207,6 +210,8 @@ def _solved(
             diagonal = tuned.problem.diagonal
             least = expansion.least_ridge * (diagonal > 0) * (spec.penalty.kind == "auto")
             problem = tuned.problem.but(diagonal=np.maximum(diagonal, least))
+            if posed.follows and not parts:
+                problem = _after_neighbours(problem, posed, solved)
             problem, solution, runaway = solve_finitely(spec.solver, problem)
             one = Solved(posed, replace(tuned, problem=problem), solution, runaway)
         solved.append(one)
@@ -229,10 +234,9 @@ def _solved(
     return Estimate(predictor, settled, learned, expansion, solved, strengths)
 
 
-def _check_size(size: int) -> None:
-    advice = "Use fewer inputs or levels, a lower degree or size, or fewer centres."
-    if size > MAX_COEFFICIENTS:
-        raise ConfigError(
-            f"basis: it has {size:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}. {advice}"
-        )
-    require_memory(40.0 * size**2, f"A basis of {size:,} terms", advice)
+def _after_neighbours(problem: Problem, posed: Subproblem, solved: list[Solved]) -> Problem:
+    """It starts from the last answer, moved on as far as that one had moved."""
+    before, last = (one.solution.alpha * one.posed.scale for one in solved[-2:])
+    guess = 2 * last - before
+    guess[0] += 2 * solved[-1].posed.centre - solved[-2].posed.centre - posed.centre
+    return problem.but(guess=guess / posed.scale, is_near=True)

@@ -1,5 +1,6 @@
 """From the solved problems to a model's posterior, in the user's units."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from modelspec.fitting.learning import Estimate
 from modelspec.fitting.solved import Solved
 from modelspec.model.blend import Blended, Member
 from modelspec.model.posterior import Gaussian, Posterior, Process
+from modelspec.solvers.bordered import BorderedRoot
 from modelspec.terms.expansion import Expansion, filled_in
 
 UNUSUAL = 3.0  # times the largest leverage in training
@@ -56,6 +58,8 @@ def posterior_of(estimate: Estimate, sample: Rows, has_sigma: bool) -> Posterior
     }
     if anchor:
         return _process(estimate, anchor, sample, covariance, factor, shared)
+    if isinstance(root := covariance.root, BorderedRoot):
+        found, shared["own"] = [replace(covariance, root=root.shared)], factor * root.own**2
     roots = [
         _compact(expansion.for_output(output), root, one)
         for output, (one, own) in enumerate(zip(estimate.solved, found, strict=True))
@@ -150,7 +154,7 @@ def _undetermined(estimate: Estimate, covariance: Covariance) -> list[str]:
     """The coefficients that change along a direction which is redundant, or which ran away."""
     expansion, solved, whitening = estimate.expansion, estimate.solved[0], covariance.whitening
     directions = solved.runaway / np.abs(solved.runaway).max(axis=0, initial=0)
-    if whitening.shape[1] < expansion.size:
+    if solved.rank < expansion.size > whitening.shape[1]:
         hessian = solved.problem.design.moments.gram + np.diag(covariance.ridge)
         axes = np.linalg.svd(whitening, full_matrices=True)[0][:, whitening.shape[1] :]
         directions = np.hstack([directions, axes - whitening @ (whitening.T @ (hessian @ axes))])

@@ -40,13 +40,16 @@ class Solved:
         if not problem.loss.is_squared and problem.diagonal.any() and not self.runaway.size:
             return self.tuning.freedom
         matrix = problem.whitening.matrix
-        if matrix.shape[1] < len(matrix):
+        if problem.whitening.rank < len(matrix):
             return np.asarray(np.einsum("ij,ij->i", problem.design.moments.gram @ matrix, matrix))
         return 1 - problem.ridge * squared_lengths(matrix)
 
     @property
     def rank(self) -> int:
-        return self.problem.whitening.rank
+        """A lasso decides what the data leaves open."""
+        problem = self.problem
+        is_decided = problem.penalty.is_sparse and problem.diagonal[1:].all()
+        return problem.design.size if is_decided else problem.whitening.rank
 
     def held_out(self) -> Floats:
         """The sample's n × k scores in the user's terms, each from a fit that left its row out."""

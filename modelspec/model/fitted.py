@@ -168,9 +168,22 @@ class FittedModel:
         unknown = dict.fromkeys(posterior.undetermined, np.nan)
         return [{k: row + unknown.get(k, 0) for k, row in table.items()} for table in tables]
 
+    def own_variances(self) -> dict[str, float]:
+        """What the variances of a large category's levels have beyond those roots."""
+        if (own := self.uncertainty.posterior.own_variances()) is None:
+            return {}
+        return {k: float(v[0]) for k, v in self.predictor.expansion.readable(own[:, None]).items()}
+
+    def errors_by_output(self) -> list[dict[str, float]]:
+        own = self.own_variances()
+        return [
+            {name: float(np.sqrt(row @ row + own.get(name, 0))) for name, row in table.items()}
+            for table in self.covariance_roots()
+        ]
+
     def standard_errors(self) -> dict[str, float]:
-        rows = (row for table in self.covariance_roots() for row in table.values())
-        return dict(zip(self.predictor.named(), map(float, map(np.linalg.norm, rows)), strict=True))
+        errors = (error for table in self.errors_by_output() for error in table.values())
+        return dict(zip(self.predictor.named(), errors, strict=True))
 
     def band(
         self, x: Floats, level: float, stated: Floats | None = None, exposure: Floats | float = 1.0

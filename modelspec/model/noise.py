@@ -34,6 +34,8 @@ class Noise(Record):
     predictions near its entry in `bands`. With no ratios, the residuals follow Student's t."""
 
     size: Predictor | None = None
+    size_range: Stored = Field(default=np.array([-700.0, 700.0]))
+    """Features that went together in training may come apart, and `size` then means nothing."""
     spread: Predictor | None = None
     low: Stored
     high: Stored
@@ -72,7 +74,8 @@ class Noise(Record):
         self, x: Floats, centre: Floats, deviations: Floats, level: float
     ) -> tuple[Floats, Floats]:
         if self.size:
-            deviations = deviations * np.exp(self.size.point(self.features(x, centre, deviations)))
+            logs = self.size.point(self.features(x, centre, deviations))
+            deviations = deviations * np.exp(logs.clip(*self.size_range))
         tail, tie = (1 - level) / 2, TIE * self.is_standardised
         below = np.interp(centre, self.bands, [-_upper(-row[::-1], tail) for row in self.ratios])
         above = np.interp(centre, self.bands, [_upper(row, tail) for row in self.ratios])

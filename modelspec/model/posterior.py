@@ -51,6 +51,16 @@ class Posterior(Component, group="posterior"):
             "Use confidence_interval, which gives those of its predictions."
         )
 
+    def own_variances(self) -> Floats | None:
+        """What each coefficient's variance has beyond those roots, if any has more."""
+        return None
+
+    def in_terms(
+        self, expansion: Expansion, spans: list[slice], wanted: Combinations, output: int
+    ) -> Floats:
+        """As `variances`, but of the terms at these spans alone, where it has their roots."""
+        raise NotImplementedError
+
     def is_unusual(self, expansion: Expansion, x: Floats) -> Any:
         """For each row, whether its inputs come in a combination that training hardly saw."""
         return False
@@ -68,9 +78,13 @@ class Posterior(Component, group="posterior"):
 
 
 class Gaussian(Posterior, kind="gaussian"):
-    """Each output's coefficients have the covariance `dispersion` R Rᵀ, for its R in `roots`."""
+    """Each output's coefficients have the covariance `dispersion` R Rᵀ, for its R in `roots`.
+
+    The levels of a large category each have a variance of their `own` besides.
+    """
 
     roots: list[Stored]
+    own: Stored | None = None
     usual_leverage: float | None = None
     """A row is unusual if |φR|² is above this."""
 
@@ -78,12 +92,27 @@ class Gaussian(Posterior, kind="gaussian"):
         return partial(self._variances, expansion)
 
     def check_sizes(self, expansion: Expansion) -> None:
-        if {root.shape[:-1] for root in self.roots} != {(expansion.size,)}:
+        shapes = [root.shape[:-1] for root in self.roots]
+        if {*shapes, *([] if self.own is None else [self.own.shape])} != {(expansion.size,)}:
             raise ValueError("The posterior does not match the basis.")
 
     def covariance_roots(self) -> list[Floats]:
         self.check()
         return [self.dispersion**0.5 * root for root in self.roots]
+
+    def own_variances(self) -> Floats | None:
+        return None if self.own is None else self.dispersion * self.own
+
+    def in_terms(
+        self, expansion: Expansion, spans: list[slice], wanted: Combinations, output: int
+    ) -> Floats:
+        parts = [(span, term) for term, span in expansion.layout if span in spans]
+        rows, own = np.zeros((len(wanted), self.roots[output].shape[1])), 0.0
+        for span, term in parts:
+            sums = term.combined(_as_seen(wanted, term, expansion))
+            rows += sums @ self.roots[output][span]
+            own += 0.0 if self.own is None else (sums * sums) @ self.own[span]
+        return squared_lengths(rows) + own
 
     def leverages(self, expansion: Expansion, x: Floats) -> Floats:
         return squared_lengths(expansion.values(x, self.roots[0]))
@@ -93,13 +122,13 @@ class Gaussian(Posterior, kind="gaussian"):
 
     def _variances(self, expansion: Expansion, wanted: Combinations, output: int) -> Floats:
         def of_block(some: Combinations) -> Floats:
-            total = squared_lengths(some.of(expansion.design) @ self.roots[output])
+            total = self.in_terms(expansion, [span for _, span in expansion.layout], some, output)
             for term in expansion.terms:
                 if prior := self.priors.get(term.label):
                     total += prior * term.unexplained(_as_seen(some, term, expansion))
             return total
 
-        return _in_blocks(of_block, wanted, expansion.size)
+        return _in_blocks(of_block, wanted, expansion.width + self.roots[output].shape[1])
 
 
 class Process(Posterior, kind="process"):

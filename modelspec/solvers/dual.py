@@ -215,4 +215,5 @@ def _value_and_gradient(loss: Any, gamma: Floats, block: Block) -> tuple[float, 
 
 
 def _gram(loss: Any, gamma: Floats, block: Block) -> Floats:
-    return block.phi.gram(block.w * loss.derivatives(block.phi @ gamma, block.y, 0.0)[1] / 2)
+    curvature = loss.derivatives(block.phi @ gamma, block.y, 0.0)[1]
+    return np.asarray(block.phi.gram(block.w * curvature / 2))

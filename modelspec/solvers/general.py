@@ -62,7 +62,7 @@ def formulate(problem: Problem) -> tuple[Any, Any, float]:
     paid = None if (rules @ origin < 0).any() else problem.paid(origin) / unit
     loss, scores, y, zoom = problem.loss.magnified(rows.scores(origin), rows.y, w, paid)
     unit *= zoom**loss.degree
-    directions = problem.whitening.matrix * np.sqrt(loss.squared_weights(rows.w).sum())
+    directions = np.asarray(problem.whitening.matrix) * np.sqrt(loss.squared_weights(rows.w).sum())
     step = cp.Variable((directions.shape[1], *origin.shape[1:]))
     alpha = origin + zoom * directions @ step
     objective = loss.formulate(scores + rows.phi @ directions @ step, y, w)

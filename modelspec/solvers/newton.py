@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from modelspec.core.arrays import Floats
+from modelspec.core.linalg import solve_shifted
 from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
+from modelspec.solvers.bordered import Bordered
+from modelspec.solvers.classes import shared_derivatives, shares_structure
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
 from modelspec.solvers.solver import GAP_FLOOR, Answer, Solver
@@ -17,6 +20,7 @@ PRECISION = 1e-10  # the relative gap: a sum of many rows has few more digits
 SAMPLE_PRECISION = 1e-4  # a sample's optimum is further than this from that of all the rows
 PROVABLE = 1e-5  # a step that gains more than this share is not worth a pass for the bound
 NEAR = 1e-2  # how far the scores of a sample's optimum may still move
+PLAIN = 1e8  # the condition up to which a step needs no whitening
 FINEST = 1e-14  # the resolution of scores of order 1
 
 
@@ -41,30 +45,23 @@ class Newton(Solver, kind="newton"):
 
 
 def _descend(problem: Problem, alpha: Floats, resolution: float, precision: float) -> Answer:
-    design, loss, directions = problem.design, problem.loss, problem.directions
+    design, loss = problem.design, problem.loss
     objective, constant = problem.objectives(alpha, problem.null)
     if (problem.inequalities @ alpha < -1e-9).any():
         objective = np.inf
     elif objective > constant:  # as from a sample that lacks a rare class
         alpha, objective, resolution = problem.null, constant, 1.0
-    bound, total_weight = 0.0, design.moments.gram.diagonal().max()
-    was_proven = False
+    bound, was_proven = 0.0, False
     for _ in range(MAX_ITERATIONS):
-        gradient, hessian = derivatives(problem, alpha, resolution)
         scale = min(max(objective, 1e-3 * GAP_FLOOR * constant), constant)
-        programme = problem.around(alpha).plus_parabola(
-            problem.whitened(hessian), gradient @ directions, scale
-        )
-        step, predicted = programme.minimise(0.1 * scale, margin=0.1)
-        goal = problem.moved(alpha, step)
+        goal, gain = _step(problem, alpha, resolution, scale)
         if not np.isfinite(goal).all():
             break
-        gain = scale + problem.paid(alpha) - predicted
-        if predicted > -np.inf and gain < max(PROVABLE, 10 * precision) * scale:
+        if gain < max(PROVABLE, 10 * precision) * scale:
             tangents = design.reduce(partial(_tangents, loss, alpha, goal, resolution))
             bound = max(bound, tangents + problem.paid(goal))
         moved, lowered = _line_search(problem, alpha, goal, objective, gain)
-        travel = np.sqrt(step @ step / total_weight)
+        travel = _length(problem, goal - alpha)
         # A proven objective fixes only half of the coefficients' digits, so on few rows, where
         # it is cheap, one more step follows.
         is_sharp = was_proven or gain < 10 * precision * scale or design.sample is not design
@@ -76,6 +73,34 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
         )
         alpha, objective = moved, lowered
     return Answer(alpha, bound)
+
+
+def _step(problem: Problem, alpha: Floats, resolution: float, scale: float) -> tuple[Floats, float]:
+    """The optimum of the parabola at α, and what it gains: ∞ if that optimum is not proven."""
+    is_shared = shares_structure(problem)
+    gradient, hessian = (
+        shared_derivatives(problem, alpha, scale)
+        if is_shared
+        else derivatives(problem, alpha, resolution)
+    )
+    is_structured = is_shared or isinstance(hessian, Bordered)
+    if is_structured or not (problem.has_kinks or problem.whitening.condition > PLAIN):
+        shift = 2 * problem.ridge.repeat(problem.width)
+        downhill = -gradient.ravel() - shift * alpha.ravel()
+        step = solve_shifted(hessian, shift, downhill)
+        return alpha + step.reshape(alpha.shape), float(downhill @ step) / 2
+    programme = problem.around(alpha).plus_parabola(
+        problem.whitened(hessian), gradient @ problem.directions, scale
+    )
+    step, predicted = programme.minimise(0.1 * scale, margin=0.1)
+    return problem.moved(alpha, step), scale + problem.paid(alpha) - predicted
+
+
+def _length(problem: Problem, step: Floats) -> float:
+    """About how far it moves the scores."""
+    gram = problem.design.moments.gram
+    squares = np.vdot(step, gram @ step) + np.sum(problem.ridge @ step**2)
+    return float(np.sqrt(max(squares, 0) / gram.diagonal().max()))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is not taken
@@ -97,7 +122,7 @@ def _line_search(
     return best, min(lowest, objective)
 
 
-def derivatives(problem: Problem, alpha: Floats, resolution: float) -> tuple[Floats, Floats]:
+def derivatives(problem: Problem, alpha: Floats, resolution: float) -> tuple[Floats, Any]:
     """The loss's gradient and Hessian, for the flattened α."""
     return problem.design.reduce(partial(_derivatives, problem.loss, alpha, resolution))
 
@@ -112,9 +137,5 @@ def _tangents(loss: Any, alpha: Floats, goal: Floats, resolution: float, block: 
     """The lower bound. Newton's goal minimises the sum of the tangents whose slopes it predicts."""
     z, reached = block.scores(alpha), block.scores(goal)
     slope, curvature = loss.derivatives(z, block.y, resolution)
-    change = (
-        curvature * (reached - z)
-        if z.ndim == 1
-        else np.einsum("njk,nk->nj", curvature, reached - z)
-    )
+    change = curvature * (reached - z) if z.ndim == 1 else curvature.times(reached - z)
     return float(block.w @ loss.tangent(slope + change, reached, block.y))

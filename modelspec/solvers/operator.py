@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,11 +21,16 @@ class Operator(Parallel):
 
     @classmethod
     def join(cls, blocks: Sequence["Operator"]) -> Any:
-        return blocks[0] if len(blocks) == 1 else Operator(np.vstack([b.dense() for b in blocks]))
+        return blocks[0] if len(blocks) == 1 else cls(np.vstack([b.values for b in blocks]))
 
     @property
     def size(self) -> int:
         return int(self.values.shape[1])
+
+    @property
+    def width(self) -> int:
+        """How many numbers a row takes."""
+        return self.size
 
     def __matmul__(self, v: Floats) -> Floats:
         # Stored by columns, as Φ is.
@@ -34,9 +39,53 @@ class Operator(Parallel):
     def __rmatmul__(self, v: Floats) -> Floats:
         return v @ self.values
 
-    def gram(self, w: Floats) -> Floats:
+    def gram(self, w: Floats) -> Any:
         """Φᵀ diag(w) Φ."""
         return linalg.gram(self.values, w)
 
+    def variances(self, root: Any) -> Floats:
+        """Each row's |φ root|²."""
+        return linalg.squared_lengths(self @ root)
+
     def dense(self) -> Floats:
         return self.values
+
+
+@dataclass(frozen=True)
+class Standardised(Operator):
+    """An intercept and straight lines, whose `values` are the inputs themselves and no copy.
+
+    Φ is [1, values] times the `table`.
+    """
+
+    table: Floats
+
+    @classmethod
+    def join(cls, blocks: Sequence[Any]) -> Any:
+        values = np.vstack([block.values for block in blocks]) if blocks[1:] else blocks[0].values
+        return cls(values, blocks[0].table)
+
+    @property
+    def size(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, chosen: Any) -> Self:
+        return self.but(values=Operator(self.values)[chosen].values)
+
+    def __matmul__(self, v: Floats) -> Floats:
+        raw = self.table @ v
+        result = super().__matmul__(raw[1:])
+        result += raw[0]
+        return result
+
+    def __rmatmul__(self, v: Floats) -> Floats:
+        return np.concatenate([v.sum(axis=-1, keepdims=True), v @ self.values], -1) @ self.table
+
+    def gram(self, w: Floats) -> Floats:
+        raw = np.empty((self.size, self.size))
+        raw[0] = raw[:, 0] = np.append(w.sum(), w @ self.values)
+        raw[1:, 1:] = super().gram(w)
+        return self.table.T @ raw @ self.table
+
+    def dense(self) -> Floats:
+        return self @ np.eye(self.size)

@@ -50,7 +50,7 @@ class InteriorPoint(Solver, kind="interior_point"):
 
     def minimise(self, problem: Problem) -> Answer:
         design, loss = problem.design, problem.loss
-        near_count = int(2 * np.sqrt(design.count * design.size))
+        near_count = int((1 if problem.is_near else 2) * np.sqrt(design.count * design.size))
         if design.count <= max(FEW_ROWS, 3 * near_count) or loss.is_smooth:
             return _solve(problem, problem.start, design.whole, None)
         pilot = find_pilot(problem, near_count)
@@ -101,8 +101,9 @@ def _aggregate(loss: Loss, pilot: Pilot, block: Block, r: Floats, w: Floats) -> 
 
 def _split(loss: Loss, pilot: Pilot, block: Block) -> tuple[list[Block], Aggregate]:
     r = block.residuals(pilot.alpha)
-    is_near = pilot.distances(block, r) <= pilot.radius
-    return [block[is_near]], _aggregate(loss, pilot, block, r, block.w * ~is_near)
+    (places, near), w = pilot.near(block, r), block.w.copy()
+    w[places] = 0
+    return [near], _aggregate(loss, pilot, block, r, w)
 
 
 def _crossed(
@@ -111,10 +112,16 @@ def _crossed(
     """The aggregated rows that changed sides, and how much loss the aggregate missed for them."""
     before, after = (block.phi @ np.column_stack([pilot.alpha, alpha])).T
     before = block.y - before
-    missed = loss.pointwise(after, block.y) - pilot.slopes(loss, block, before) * (block.y - after)
-    places = np.flatnonzero(missed > PRECISION)
+    # The line below a row's loss is exact on its own side.
+    is_doubtful = before * (block.y - after) <= 0
+    if len(pilot.ties):
+        is_doubtful |= np.abs(before) <= pilot.band
+    places = np.flatnonzero(is_doubtful)
     index = block.index[places]
     places = places[held.searchsorted(index) == held.searchsorted(index, side="right")]
+    block, before, after = block[places], before[places], after[places]
+    missed = loss.pointwise(after, block.y) - pilot.slopes(loss, block, before) * (block.y - after)
+    places = np.flatnonzero(missed > PRECISION)
     return block[places], float(block.w[places] @ missed[places])
 
 

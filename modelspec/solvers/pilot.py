@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from modelspec.core.arrays import Floats, Integers
-from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.core.linalg import cholesky, inverse_root
 from modelspec.data.rows import lottery
 from modelspec.solvers.design import Block, Design
+from modelspec.solvers.operator import Operator
 from modelspec.solvers.problem import Problem
 
 MAX_STEPS = 20
@@ -18,6 +19,7 @@ LEAST_DAMPING = 0.02  # of the mean curvature
 UPHILL = 1e-3  # a smaller rise comes from the smoothing, not from overshooting
 PROBE_ROWS = 3_000  # enough for a quantile of the residuals
 TIE_STREAM = 104_729  # apart from the draws that made the sample
+MARGIN = 1.5  # on the probe's largest standard error. A row beyond is found once it changes sides
 SKETCH = 12  # random directions, which measure a row's standard error well enough
 
 
@@ -38,11 +40,26 @@ class Pilot:
     ties: Floats
     band: float
     radius: float = 0.0
+    widest: float = np.inf
+    """A standard error that hardly any row exceeds."""
 
-    def distances(self, block: Block, r: Floats) -> Floats:
+    def near(self, block: Block, r: Floats) -> tuple[Integers, Block]:
+        """The places of the rows within its radius, and those rows."""
+        sizes = self.sizes(block, r)
+        places = np.flatnonzero(sizes <= self.radius * self.widest)
+        if 2 * len(places) > len(r):  # they are cheaper to measure than to pick out
+            places = np.flatnonzero(sizes <= self.radius * self.errors(block.phi))
+        else:
+            places = places[sizes[places] <= self.radius * self.errors(block.phi[places])]
+        return places, block[places]
+
+    def sizes(self, block: Block, r: Floats) -> Floats:
         sizes, tied = np.abs(r), self._tied(block, r)
         sizes[tied] = lottery(block.index[tied], TIE_STREAM)
-        return np.asarray(sizes / np.sqrt(squared_lengths(block.phi @ self.root) + 1e-300))
+        return sizes
+
+    def errors(self, phi: Operator) -> Floats:
+        return np.asarray(np.sqrt(phi.variances(self.root) + 1e-300))
 
     def slopes(self, loss: Any, block: Block, r: Floats) -> Floats:
         """For each row, that of a line below its loss that is exact unless it changes sides."""
@@ -66,14 +83,20 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     ties = values[counts > share * len(probe)]
     # Tied rows would draw the band to nothing, so it stays as wide as for residuals of order 1.
     least = share / 2 if len(ties) else 0.0
-    alpha, hessian, moved, band = _descend(problem, sample, probe, problem.start, np.inf, least)
-    if sample is not design:
-        alpha, hessian, _, band = _descend(problem, design, probe, alpha, moved, least)
+    hessian: Floats
+    if problem.is_near and problem.guess is not None and not least:
+        alpha, hessian, band = problem.guess, np.eye(problem.directions.shape[1]), 0.0
+    else:
+        alpha, hessian, moved, band = _descend(problem, sample, probe, problem.start, np.inf, least)
+        if sample is not design:
+            alpha, hessian, _, band = _descend(problem, design, probe, alpha, moved, least)
     root = problem.directions @ inverse_root(cholesky(hessian))
     if root.shape[1] > 2 * SKETCH:
         root = root @ np.random.default_rng(0).standard_normal((root.shape[1], SKETCH))
     pilot = Pilot(alpha, root, ties, band)
-    return replace(pilot, radius=_quantile(pilot.distances(probe, probe.residuals(alpha)), share))
+    errors = pilot.errors(probe.phi)
+    radius = _quantile(pilot.sizes(probe, probe.residuals(alpha)) / errors, share)
+    return replace(pilot, radius=radius, widest=MARGIN * float(errors.max()))
 
 
 def _descend(

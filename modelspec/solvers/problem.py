@@ -22,8 +22,8 @@ STAND_IN_RIDGE = 1e-3
 class Problem:
     """`null` is the constant model's α, shaped (p,), or (p, width) for several columns of scores.
 
-    `diagonal` is the penalty's. `guess` is a warm start, and `precision` the relative gap at which
-    a solver may stop.
+    `diagonal` is the penalty's. `guess` is a warm start, which `is_near` if it comes from a like
+    problem on the same rows. `precision` is the relative gap at which a solver may stop.
     """
 
     design: Design
@@ -34,6 +34,7 @@ class Problem:
     null: Floats
     guess: Floats | None = None
     precision: float = PRECISION
+    is_near: bool = False
 
     def but(self, **changes: Any) -> "Problem":
         return replace(self, **changes)
@@ -96,17 +97,17 @@ class Problem:
     @cached_property
     def directions(self) -> Floats:
         """W for the flattened α."""
-        matrix = self.whitening.matrix
+        matrix = np.asarray(self.whitening.matrix)
         return np.kron(matrix, np.eye(self.width)) if self.width > 1 else matrix
 
-    def whitened(self, hessian: Floats) -> Floats:
+    def whitened(self, hessian: Any) -> Floats:
         """Wᵀ H W for the flattened α, without the zeros of `directions` for several scores."""
-        matrix, width = self.whitening.matrix, self.width
+        matrix, width = np.asarray(self.whitening.matrix), self.width
         for _ in range(2):
             hessian = (
                 (matrix.T @ hessian.reshape(len(matrix), -1)).reshape(matrix.shape[1] * width, -1).T
             )
-        return hessian
+        return np.asarray(hessian)
 
     def moved(self, origin: Floats, step: Floats) -> Floats:
         return origin + (self.directions @ step).reshape(origin.shape)
@@ -115,7 +116,8 @@ class Problem:
         """All but the loss, as a programme in the step δ, where α = origin + W δ."""
         directions, alpha, kinks = self.directions, origin.ravel(), self.kinks
         ridge = self.ridge.repeat(self.width)
-        rooted = (self.whitening.matrix * np.sqrt(2 * self.ridge)[:, None])[self.ridge > 0]
+        rooted = np.asarray(self.whitening.matrix) * np.sqrt(2 * self.ridge)[:, None]
+        rooted = rooted[self.ridge > 0]
         quadratic = rooted.T @ rooted
         rows = np.kron(kinks.rows, np.eye(self.width)) if self.width > 1 else kinks.rows
         low, high = kinks.low.repeat(self.width), kinks.high.repeat(self.width)

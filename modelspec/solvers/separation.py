@@ -23,7 +23,8 @@ def solve_finitely(solver: Solver, problem: Problem) -> tuple[Problem, Solution,
         return problem, solver.solve(problem), directions
     solution = solver.attempt(problem)
     is_free = (problem.diagonal == 0) & (np.arange(len(problem.null)) >= problem.null[0].any())
-    if np.nanmax(np.abs(solution.alpha[is_free]), initial=0) > SUSPECT:
+    is_open = is_free[1:].any() or is_free.all()  # an intercept cannot run away beside shrunk terms
+    if is_open and np.nanmax(np.abs(solution.alpha[is_free])) > SUSPECT:
         directions = _runaway(problem, solution.alpha)
     if directions.size:
         is_involved = (np.abs(directions) > INVOLVED * np.abs(directions).max(axis=0)).any(axis=1)

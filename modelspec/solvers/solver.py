@@ -86,12 +86,14 @@ class Solver(Component, group="solver"):
         """No loss is below zero, so a fit with no residual is optimal, and needs no search."""
         if problem.loss.is_squared and problem.penalty.is_sparse and problem.design.moments.square:
             return None  # its own search is quicker than the whitening
+        if not problem.loss.is_residual and problem.design.moments.gram.diagonal().any():
+            return None
         moments, whitening = problem.design.moments, problem.whitening
         if whitening.rank == 0:
             return self._checked(problem, Answer(problem.null, *problem.objectives(problem.null)))
         misfit = moments.squared_error(whitening.least_squares)
         is_exact = misfit <= EXACT * moments.square and not problem.loss.is_squared
-        if not problem.loss.is_residual or not (is_exact or moments.square == 0):
+        if not (is_exact or moments.square == 0):
             return None
         return self._checked(problem, Answer(whitening.least_squares, 0.0))
 

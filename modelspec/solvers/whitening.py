@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from modelspec.core.arrays import Floats
-from modelspec.core.linalg import exact_cholesky, inverse_root, squared_lengths
+from modelspec.core.linalg import exact_cholesky, inverse_root, root_of_inverse, squared_lengths
 from modelspec.core.threads import blas_for
 from modelspec.objective.losses import Loss
+from modelspec.solvers.bordered import Bordered
 from modelspec.solvers.design import Block, Design
+from modelspec.solvers.wide import Rooted
 
 REDUNDANT = 1e-11  # of the largest singular value: rounding in the columns makes those below it
 UNPROVABLE = 1e-9  # except under L2, rounding along a weaker direction outweighs the largest gap
@@ -25,7 +28,7 @@ class Whitening:
     `least_squares` is the α that solves H α = Φᵀ diag(w) y.
     """
 
-    matrix: Floats
+    matrix: Any
     condition: float
     least_squares: Floats
 
@@ -38,14 +41,17 @@ def whiten(design: Design, ridge: Floats, extra: Floats) -> Whitening:
     """By Cholesky from the Gram matrix where that is safe, and else by QR in one more pass."""
     moments = design.moments
     with blas_for(design.size):
-        hessian = moments.gram + extra.T @ extra if len(extra) else moments.gram
+        hessian = np.asarray(moments.gram) if isinstance(moments.gram, Rooted) else moments.gram
+        hessian = hessian + extra.T @ extra if len(extra) else hessian
         floor = SMALLEST_COLUMN * moments.gram.diagonal().max()
         scale = np.sqrt(np.maximum(hessian.diagonal() + ridge, floor) + 1e-300)
-        if (lower := exact_cholesky(hessian, ridge)) is not None:
+        root, safe = None, SAFE_WITH_RIDGE if ridge.any() else SAFE
+        if isinstance(hessian, Bordered):  # whose penalty leaves no direction open
+            root, safe = root_of_inverse(hessian, ridge), np.inf
+        elif (lower := exact_cholesky(hessian, ridge)) is not None:
             root = inverse_root(lower)
-            condition = float(squared_lengths(root) @ scale**2)
-            if condition < (SAFE_WITH_RIDGE if ridge.any() else SAFE):
-                return Whitening(root, condition, root @ (moments.cross @ root))
+        if root is not None and (condition := float(squared_lengths(root) @ scale**2)) < safe:
+            return Whitening(root, condition, root @ (moments.cross @ root))
         return _by_rotation(design, np.vstack([np.diag(np.sqrt(ridge))[ridge > 0], extra]), scale)
 
 

@@ -56,15 +56,34 @@ class Cells:
     def distinct(self) -> tuple[Self, Integers]:
         """Each value once, with its first line; and each cell's position there, or −1 if null."""
         values = self.values
-        if self.kind == "dictionary":  # whose chunks may each have their own, with unused entries
-            values = pa.chunked_array([chunk.dictionary_decode() for chunk in values.chunks])
-        elif self.kind == "text" and values.type != pa.bool_():
+        if self.kind == "dictionary" and len(values):
+            return self._used_entries()
+        if self.kind in ("text", "dictionary") and values.type != pa.bool_():
             values = self._strings()
         coded = pc.dictionary_encode(values).combine_chunks()
-        codes = np.asarray(coded.indices.fill_null(-1))
-        lines = np.empty(len(coded.dictionary) + 1, dtype=int)
+        return self._coded(coded.dictionary, np.asarray(coded.indices.fill_null(-1)))
+
+    def _used_entries(self) -> tuple[Self, Integers]:
+        """Chunks may each have a dictionary of their own, with entries that no cell uses."""
+        chunks = self.values.chunks
+        entries = pa.chunked_array([chunk.dictionary for chunk in chunks])
+        parts, start = [], 0
+        for chunk in chunks:
+            places = chunk.indices.cast(pa.int64())
+            places = np.asarray(places.fill_null(-1) if places.null_count else places)
+            parts.append(np.where(places < 0, -1, places + start) if start else places)
+            start += len(chunk.dictionary)
+        places, is_used = np.concatenate(parts), np.zeros(start + 1, dtype=bool)
+        is_used[places] = True
+        coded = pc.dictionary_encode(entries.filter(is_used[:-1])).combine_chunks()
+        codes = np.full(start + 1, -1)
+        codes[:-1][is_used[:-1]] = coded.indices.fill_null(-1)
+        return self._coded(coded.dictionary, codes.take(places))
+
+    def _coded(self, distinct: Any, codes: Integers) -> tuple[Self, Integers]:
+        lines = np.empty(len(distinct) + 1, dtype=int)
         lines[codes[::-1]] = self.lines[::-1]
-        return replace(self, values=coded.dictionary, lines=lines[:-1]), codes
+        return replace(self, values=distinct, lines=lines[:-1]), codes
 
     def error(self, wrong: Mask, problem: str) -> DataError:
         """Blame the first of the wrong cells."""

@@ -26,6 +26,12 @@ def learn_column(cells: Cells, reading: Reading) -> Reading:
         return dates.learn_dates(cells, reading)
     if not reading.is_category and cells.kind in ("number", "hours"):
         return reading.but(kind=cells.kind)
+    if cells.kind == "dictionary":  # its source has said what its labels are
+        labels = cells.distinct()[0].text([""]).values.drop_null().to_pylist()
+        literal = tuple(sorted(MISSING_LABELS.intersection(map(canonical, labels))))
+        return reading.but(kind="text", is_category=True, is_firm=True, literal=literal)
+    if cells.kind == "number":
+        return reading.but(kind="text" if cells.origin.form == "memory" else "number")
     text = cells.text(_marks(reading, MISSING_VALUES))
     counts = Counter(text.sample)
 
@@ -33,7 +39,7 @@ def learn_column(cells: Cells, reading: Reading) -> Reading:
         matches = (count for cell, count in counts.items() if re.fullmatch(pattern, cell))
         return sum(matches) / len(text.sample)
 
-    if not reading.is_category and cells.kind != "dictionary":
+    if not reading.is_category:
         if not text.sample:
             return reading
         if share(TRUTH) > 1 - MOST_SLIPS:
@@ -44,10 +50,6 @@ def learn_column(cells: Cells, reading: Reading) -> Reading:
             return dates.learn_dates(text.distinct()[0], reading)
         if share(f"{dates.CLOCK}|{dates.DURATION}") >= 0.5:
             return reading.but(kind="hours")
-    if cells.kind == "dictionary":  # its source has said what its labels are
-        labels = cells.text([""]).values.drop_null().unique().to_pylist()
-        literal = tuple(sorted(MISSING_LABELS.intersection(map(canonical, labels))))
-        return reading.but(kind="text", is_category=True, is_firm=True, literal=literal)
     # Among codes such as EU and AS, NA is North America.
     are_codes = len(set(text.sample)) > 1 and share("[A-Z]{2}") == 1
     # A file writes numbers as text, but Python's text is meant as text.
@@ -135,8 +137,9 @@ def _labels(cells: Cells, reading: Reading) -> Labels:
     is_kept = np.array([v == v and meaning(v) not in marks for v in found], dtype=bool)
     if reading.kind == "boolean":
         distinct.refuse_strays(is_kept & [meaning(v) not in (0, 1) for v in found], "true or false")
-    places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
-    return Labels(places[codes], [v for v, kept in zip(found, is_kept, strict=True) if kept])
+    if not is_kept.all():
+        codes = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).take(codes)
+    return Labels(codes, [v for v, kept in zip(found, is_kept, strict=True) if kept])
 
 
 def _marks(reading: Reading, usual: frozenset[str]) -> frozenset[str]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from modelspec.tables.cells import Cells
 
-THREADED_CELLS = 200_000  # fewer are read in less time than it takes to hand them out
+THREADED_ROWS = 20_000  # fewer are read in less time than it takes to hand them out
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,12 @@ class Frame:
     def __getitem__(self, chosen: Any) -> "Frame":
         """The rows of a slice or a mask."""
         is_mask = not isinstance(chosen, slice)
+        places = np.flatnonzero(chosen) if is_mask else chosen
         columns = {
-            name: cells.filter(chosen) if is_mask and hasattr(cells, "filter") else cells[chosen]
+            name: cells.take(places) if is_mask and hasattr(cells, "chunks") else cells[places]
             for name, cells in self.columns.items()
         }
-        return replace(self, columns=columns, index=self.index[chosen], lines=self.lines[chosen])
+        return replace(self, columns=columns, index=self.index[places], lines=self.lines[places])
 
     @classmethod
     def join(cls, blocks: Sequence["Frame"]) -> "Frame":
@@ -92,7 +93,7 @@ class Frame:
         if self.is_read:
             return self
         frame = self.select(readings)
-        each: Any = in_threads if len(self) * len(readings) > THREADED_CELLS else map
+        each: Any = in_threads if len(self) > THREADED_ROWS else map
         columns = dict(zip(readings, each(frame._typed, readings.items()), strict=True))
         if strays := {name: found for name, found in columns.items() if isinstance(found, Strays)}:
             raise Strays.summed_up(strays, self.origin)

@@ -46,7 +46,7 @@ class Labels:
                 places[own] = -1 if own in places else place
             pairs = zip(found, self.labels, strict=True)
             found = [place if place >= 0 else places.get(key(label), -1) for place, label in pairs]
-        return np.array([*found, len(levels) - 1 if None in levels else -1])[self.codes]
+        return np.array([*found, len(levels) - 1 if None in levels else -1]).take(self.codes)
 
 
 def meaning(label: Label) -> Label:

@@ -65,6 +65,8 @@ def aligned(values: Any, table: Any, name: str) -> Any:
 
 def as_cells(values: Any, name: str) -> Any:
     """Numbers stay in NumPy, where Arrow would hold the same bytes and take long to import."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
     if not _is_typed(values):
         values = _as_array(values, name)
         values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values

@@ -4,7 +4,8 @@ In doubt a column stays an input, and a number stays a number.
 """
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -58,8 +59,13 @@ def measured(frame: Frame, name: str) -> Reading | None:
     return _plain(frame.origin.dialect.missing_marks or (), max(map(abs, fractions)) < 1)
 
 
-def examine(sample: Frame, name: str, is_category: bool) -> tuple[Reading, str | None]:
-    """A reading, and why the column is no input: "identifier", "free text", "constant", "empty"."""
+def examine(
+    sample: Frame, name: str, is_category: bool, share: float = 1.0
+) -> tuple[Reading, str | None]:
+    """A reading, and why the column is no input: "identifier", "free text", "constant", "empty".
+
+    The sample has this `share` of the rows.
+    """
     plain, words = _plain(sample.origin.dialect.missing_marks or (), False), _words(name)
     cells, reading = sample.columns[name], plain
     if is_category or not isinstance(cells, np.ndarray) or cells.dtype == bool:
@@ -77,17 +83,20 @@ def examine(sample: Frame, name: str, is_category: bool) -> tuple[Reading, str |
         reading = plain.but(kind="text", is_category=True)
         values = sample.read({name: reading}).columns[name]
     if isinstance(values, Labels):
-        return reading, None if is_category and values.labels[1:] else _why_sparse(values)
-    known = values[~np.isnan(values)]
-    if not (known != known[:1]).any():
-        return reading, "constant" if len(known) else "empty"
-    size = float(np.ceil(np.abs(known[np.isfinite(known)]).max(initial=0)))
+        return reading, None if is_category and values.labels[1:] else _why_sparse(values, share)
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if not low < high:
+        return reading, "constant" if low == high else "empty"
+    if np.isinf(size := float(np.ceil(max(-low, high)))):
+        size = float(np.ceil(np.abs(values[np.isfinite(values)]).max(initial=0)))
     if reading.kind != "number":
         return reading.but(span=(0, size)) if reading.kind == "hours" else reading, None
-    if (known != np.round(known)).any():  # "ID" is also an inner diameter
+    if (values > np.floor(values)).any():  # "ID" is also an inner diameter
         return reading.but(is_fraction=size <= 1), None
-    counts_rows = ID_NAME.fullmatch(words) and len(np.unique(known)) > 0.9 * len(known)
-    return reading, "identifier" if counts_rows and not is_number else None
+    if is_number or not ID_NAME.fullmatch(words):
+        return reading, None
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return reading, "identifier" if _levels_a_row(counts, share) > 0.9 else None
 
 
 def varied(block: Frame) -> Mask:
@@ -96,15 +105,21 @@ def varied(block: Frame) -> Mask:
     return np.isin(block.lines, [block.lines[0], *distinct.lines[:FIRST_ROWS]])
 
 
-def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> str | None:
+def why_labels(
+    sample: Frame, name: str, reading: Reading, outcome: Callable[[], Floats], share: float
+) -> str | None:
     """What shows that a column's whole numbers label groups, if anything does."""
     if reading.kind != "number" or reading.is_category or reading.unit or reading.is_grouped:
         return None
     values, cells = sample.read({name: reading}).columns[name], sample.columns[name]
-    is_known = np.isfinite(values) & np.isfinite(target)
-    levels = np.unique(known := values[is_known])
+    may_be_coded = GROUP_NAME.fullmatch(_words(name)) or not isinstance(cells, np.ndarray)
+    span = np.fmax.reduce(values, initial=-np.inf) - np.fmin.reduce(values, initial=np.inf)
     # Two levels give the same model either way.
-    if not 3 <= len(levels) <= len(known) / 2 or (levels % 1).any():
+    if span < (2 if may_be_coded else ENOUGH_LEVELS - 1) or (values > np.floor(values)).any():
+        return None
+    is_known = np.isfinite(values) & np.isfinite(target := outcome())
+    levels, counts = np.unique(known := values[is_known], return_counts=True)
+    if len(levels) < 3 or _levels_a_row(counts, share) > 0.5:
         return None
     if GROUP_NAME.fullmatch(_words(name)):
         return "its name"
@@ -113,7 +128,8 @@ def why_labels(sample: Frame, name: str, reading: Reading, target: Floats) -> st
     written = () if isinstance(cells, np.ndarray) else cells.unique().to_pylist()
     if any(PADDED_CODE.fullmatch(str(cell)) for cell in written):
         return "its leading zeros"
-    if len(levels) < ENOUGH_LEVELS or all(int(end) in YEARS for end in levels[[0, -1]]):
+    are_years = all(int(end) in YEARS for end in levels[[0, -1]])
+    if are_years or not ENOUGH_LEVELS <= len(levels) <= len(known) / 2:
         return None
     codes = levels.searchsorted(known)
     return "unlike neighbours" if _is_unordered(codes, target[is_known]) else None
@@ -142,16 +158,27 @@ def _is_unordered(codes: Integers, target: Floats) -> bool:
     )
 
 
-def _why_sparse(column: Labels) -> str | None:
-    levels, rows = {tidy(str(label)) for label in column.labels}, (column.codes >= 0).sum()
+def _levels_a_row(counts: Integers, share: float) -> float:
+    """In the whole table, from each level's count in a share of it, by Chao's estimate."""
+    once, twice = np.sum(counts == 1), np.sum(counts == 2)
+    unseen = min(once**2 / (2 * twice + 1e-9), once * (1 / share - 1))
+    return float(share * (np.count_nonzero(counts) + unseen) / counts.sum())
+
+
+def _why_sparse(column: Labels, share: float) -> str | None:
+    levels = {tidy(str(label)) for label in column.labels}
+    counts = np.bincount(column.codes + 1)[1:]
     if len(levels) < 2:
         return "constant" if levels else "empty"
     # With under two or three rows to a label, a category would only memorise the rows.
-    if (rows >= ENOUGH_ROWS and len(levels) > 0.4 * rows + 5) or len(levels) == len(column) > 2:
+    rows, spellings = counts.sum(), len(column.labels) / len(levels)
+    is_sparse = rows >= ENOUGH_ROWS and _levels_a_row(counts, share) / spellings > 0.4 + 5 / rows
+    if is_sparse or len(levels) == len(column) > 2:
         return "free text" if np.mean([" " in label for label in levels]) > 0.5 else "identifier"
     return None
 
 
+@lru_cache(1_000)
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|#", re.sub("([a-z])([A-Z])", r"\1 \2", name))).lower()
 

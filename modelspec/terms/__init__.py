@@ -9,6 +9,7 @@ from modelspec.terms import (  # noqa: F401  (they register, so that saved model
     levels,
     mirrored,
     network,
+    offsets,
     powers,
     product,
     slopes,

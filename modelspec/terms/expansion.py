@@ -49,8 +49,13 @@ class Expansion(Record):
 
     @property
     def block_rows(self) -> int:
-        """How many rows of Φ may stand in memory at once."""
-        return min(BLOCK_ROWS, BLOCK_CELLS // self.size)
+        """How many rows may be evaluated at once."""
+        return max(1, min(BLOCK_ROWS, BLOCK_CELLS // self.width))
+
+    @cached_property
+    def width(self) -> int:
+        """How many numbers one row's values take on the way."""
+        return sum(term.work if term.table else term.size for term in self.terms)
 
     def design(self, x: Floats) -> Floats:
         phi = np.empty((len(x), self.size), order="F")

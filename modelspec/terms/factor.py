@@ -11,7 +11,7 @@ from modelspec.core.arrays import Floats, Integers
 from modelspec.core.registry import Component
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Expression
-from modelspec.terms.term import BasisFunction
+from modelspec.terms.term import BasisFunction, Table, Term
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,15 @@ class Factor(Component, group="factor"):
 
     def combined(self, x: Floats, coefficients: Floats) -> Floats:
         return self.design(x) @ coefficients
+
+    @property
+    def table(self) -> Table | None:
+        """See `Term.table`."""
+        return None
+
+    def alone(self) -> Term | None:
+        """A leaner term than its product, for when it is multiplied by nothing."""
+        return None
 
     @property
     def degrees(self) -> Integers:

@@ -6,7 +6,10 @@ from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.data.schema import UNSEEN, Variable
 from modelspec.formulas.graph import call
 from modelspec.terms.factor import Factor, Form
+from modelspec.terms.offsets import Offsets
 from modelspec.terms.term import BasisFunction
+
+MANY_LEVELS = 200  # from which a table of levels by functions is too large to carry around
 
 
 class Levels(Factor, kind="levels"):
@@ -72,6 +75,21 @@ class Levels(Factor, kind="levels"):
     def form(self, variable: Variable) -> Form:
         codes = np.append(np.arange(len(variable.levels or [])), UNSEEN)
         return Form(self.design(codes)[:, None], case=variable.name)
+
+    def alone(self) -> Offsets | None:
+        """Shrunk levels then scatter around the intercept."""
+        if self.size < MANY_LEVELS or not self.is_centred:
+            return None
+        return Offsets(
+            label=self.name,
+            columns=[self.column],
+            name=self.name,
+            codes=self.codes,
+            labels=self.labels,
+            shares=self.shares * (self.reference is not None),
+            reference=self.reference,
+            lone_weights=self.lone_weights,
+        )
 
     def _leaning(self, indicators: Floats) -> Floats:
         if self.lone_weights is None:

@@ -12,7 +12,7 @@ from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Array, Expression, call, combination, times
 from modelspec.terms.factor import Factor, Form
-from modelspec.terms.term import INTERCEPT, BasisFunction, Combinations, Roughness, Term
+from modelspec.terms.term import INTERCEPT, BasisFunction, Combinations, Roughness, Table, Term
 
 
 class Product(Term, kind="product"):
@@ -31,6 +31,8 @@ class Product(Term, kind="product"):
         """size × factors: which function of each factor goes into each product."""
         if self.chosen:
             return np.array(self.chosen)
+        if len(self.factors) == 1 and not self.total_degree:
+            return np.arange(self.factors[0].size)[:, None]
         picks, degrees = np.zeros((1, 0), dtype=int), np.zeros(1)
         for factor in self.factors:
             sums = degrees[:, None] + factor.degrees
@@ -74,6 +76,10 @@ class Product(Term, kind="product"):
     def forgone(self, x: Floats, coefficients: Floats) -> Floats | float:
         factor = self._curve
         return factor.forgone(x[:, factor.column], coefficients) if factor else 0.0
+
+    @property
+    def table(self) -> Table | None:
+        return self._curve.table if self._curve else None
 
     @property
     def least_ridge(self) -> Floats | float:

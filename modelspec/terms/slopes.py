@@ -26,6 +26,10 @@ class Slopes(Term, kind="slopes"):
         np.subtract(x if takes_all else x[:, self.columns], self.centre, out=out)
         out *= 1 / self.scale
 
+    @property
+    def standardisation(self) -> tuple[Floats, Floats]:
+        return self.centre, self.scale
+
     def addends(self, coefficients: Floats) -> list[tuple[Term, Floats]]:
         def line(own: slice) -> Term:
             fields = ("columns", "inputs", "centre", "scale")

@@ -8,14 +8,15 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from modelspec.core.arrays import Floats, Stored
+from modelspec.core.arrays import Floats, Integers, Stored
 from modelspec.core.statistics import slowed
 from modelspec.data.schema import Variable
 from modelspec.formulas.graph import Array, Expression, call
 from modelspec.terms.factor import Factor, Form
-from modelspec.terms.term import BasisFunction
+from modelspec.terms.term import BasisFunction, Table
 
 FURTHEST = 1e30  # spans, whose cube must not overflow
+FEW_BREAKS = 200  # are counted faster than they are searched
 CLEAR = 8.0  # standard errors in a slope, at which a trend is known to a quarter of itself
 
 
@@ -99,22 +100,37 @@ class Spline(Factor, kind="spline"):
     def combined(self, x: Floats, coefficients: Floats) -> Floats:
         return self._evaluate(x, self.pieces @ coefficients)
 
-    def _evaluate(self, x: Floats, pieces: Floats) -> Floats:
-        from scipy.sparse import bsr_array
+    @property
+    def table(self) -> Table | None:
+        """Powers above the third would cost the Gram matrix too many digits."""
+        if self.degree > 3:
+            return None
+        rows = self.pieces.reshape(-1, self.size)
+        return Table(len(self.pieces), self.degree + 1, rows, self._located)
 
+    def _located(self, x: Floats) -> tuple[Integers, Floats]:
+        """Each value's piece, and the powers of its place there."""
         if self.is_periodic:
             x = x % self.span
         if self.limits is not None:
             x = x.clip(*self.limits)
-        piece = self.breaks.searchsorted(x, side="right")
-        offset = (x - np.append(self.breaks[0], self.breaks)[piece]) / self.span
-        powers = np.ones((len(x), 1, self.degree + 1))
-        powers[:, 0, 1], offset = offset, offset.clip(-1, 1)  # far out, only a line is left
+        if len(self.breaks) < FEW_BREAKS:
+            piece = (x >= self.breaks[:, None]).view(np.uint8).sum(0, np.uint8).astype(int)
+        else:
+            piece = self.breaks.searchsorted(x, side="right")
+        offset = (x - np.append(self.breaks[0], self.breaks).take(piece)) / self.span
+        powers = np.ones((len(x), self.degree + 1))
+        powers[:, 1], offset = offset, offset.clip(-1, 1)  # far out, only a line is left
         for power in range(1, self.degree):
-            np.multiply(powers[:, 0, power], offset, out=powers[:, 0, power + 1])
-        table = pieces.reshape(-1, pieces.shape[2])
-        selector = bsr_array((powers, piece, np.arange(len(x) + 1)), shape=(len(x), len(table)))
-        return np.asarray(selector @ table)
+            np.multiply(powers[:, power], offset, out=powers[:, power + 1])
+        return piece, powers
+
+    def _evaluate(self, x: Floats, pieces: Floats) -> Floats:
+        from scipy.sparse import bsr_array
+
+        (piece, powers), table = self._located(x), pieces.reshape(-1, pieces.shape[2])
+        entries = powers[:, None], piece, np.arange(len(x) + 1)
+        return np.asarray(bsr_array(entries, shape=(len(x), len(table))) @ table)
 
     def readable(self) -> tuple[list[str], Floats]:
         count = len(self.mixing)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from modelspec.core.arrays import Floats
+from modelspec.core.arrays import Floats, Integers
 from modelspec.core.registry import Component
 from modelspec.data.rows import Parallel, spans
 from modelspec.data.schema import Variable
@@ -43,6 +43,25 @@ class BasisFunction:
 
     factors: list[dict[str, Any]]
     graph: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A term's functions of its one input, by case, such as a level or a piece.
+
+    `locate` gives each value's case, and if the `width` is above 1, that many powers. The functions
+    are the case's `width` rows of `rows`, weighed by those powers. With no `rows`, function j is 1
+    in case j.
+    """
+
+    cases: int
+    width: int
+    rows: Floats | None
+    locate: Callable[[Floats], tuple[Integers, Floats | None]]
+
+    @property
+    def slots(self) -> int:
+        return self.cases * self.width
 
 
 @dataclass(frozen=True)
@@ -115,6 +134,20 @@ class Term(Component, group="term"):
 
     def values(self, x: Floats, coefficients: Floats) -> Floats:
         return self.design(x) @ coefficients
+
+    def combined(self, wanted: Combinations) -> Any:
+        """m × size: those combinations of its functions, as an array or a sparse one."""
+        return wanted.of(self.design)
+
+    @property
+    def table(self) -> Table | None:
+        """A form of its functions that spares the solvers their columns."""
+        return None
+
+    @property
+    def standardisation(self) -> tuple[Floats, Floats] | None:
+        """Centres and scales, if its functions are its inputs less the one and over the other."""
+        return None
 
     def offset(self, x: Floats) -> Floats | float:
         """What it adds to the scores with no coefficient, while it is being fitted."""

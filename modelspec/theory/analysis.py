@@ -116,7 +116,7 @@ def analyse(
     learning, repeats = None, 0
     standard_errors: dict[str, float] = {}
     if _is_linear(spec, experiment, estimate, phi):
-        root = estimate.solved[0].problem.whitening.matrix
+        root = np.asarray(estimate.solved[0].problem.whitening.matrix)
         whitened = (phi @ root).T * rows.w  # L = W · this; it keeps the trace well conditioned
         learning = root @ whitened
         bias2 = _mean_square(test @ (root @ (whitened @ rows.y)) - truth)

@@ -14,17 +14,20 @@ from modelspec.data.rows import Examples
 from modelspec.data.splitter import Splitter
 from modelspec.data.thinning import original_share
 from modelspec.solvers import Problem
+from modelspec.solvers.classes import shared_derivatives, shares_structure
 from modelspec.solvers.design import Block, Design, Moments
 from modelspec.solvers.programme import PRECISION
 from modelspec.solvers.solver import solve_roughly
 from modelspec.terms.term import Roughness
 from modelspec.tuning.outliers import robust_weights
+from modelspec.tuning.path import best_on_path
 from modelspec.tuning.reml import Smoother, Smoothing
 from modelspec.tuning.validation import Validation, tuning_folds
 
 MAX_ROUNDS = 12
 FEW_ROWS = 500  # on which a precise fit costs next to nothing
 SCARCE_INFORMATION = 2_000  # events in the sample, below which all the rows are worth their cost
+ROWS_A_COEFFICIENT = 10  # with fewer in the sample, it shows too little of how levels differ
 SETTLED_FREEDOM = 0.03  # a round's relative change: strengths are less certain than that
 SETTLED_OBJECTIVE = 0.003  # likewise, where only a robust loss's threshold adapts
 SETTLED_LIKELIHOOD = 1e-8  # a likelihood's shape is an estimate that users read
@@ -124,6 +127,7 @@ class Reml(Criterion):
         if not tuning.problem.loss.is_squared:
             start, design = _first_guess(_on_sample(tuning)), tuning.problem.design
             is_scarce = tuning.problem.loss.information(design.sample.whole.y) < SCARCE_INFORMATION
+            is_scarce = is_scarce or ROWS_A_COEFFICIENT * design.size > design.sample.count
             return _alternate(start.on(design=design) if is_scarce else start, True)
         smoother = tuning.smoother(tuning.problem.design.moments)
         return tuning.at(smoother.tune(tuning.given, tuning.guesses).strengths)
@@ -160,6 +164,31 @@ class DiscountedReml(Criterion):
         )
 
 
+class LassoPath(Criterion):
+    """Held-out rows along the lasso's path, which least squares follows cheaply."""
+
+    def objection(self, tuning: Tuning, asked: str) -> str | None:
+        problem = tuning.problem
+        is_plain = problem.loss.is_squared and not len(problem.inequalities)
+        is_suited = is_plain and problem.penalty.is_sparse and asked != "reml"
+        return None if is_suited and tuning.splitter.folds(2) else "it needs L2 and the lasso"
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        design, ones = tuning.problem.design, np.ones(len(tuning.given))
+        is_tuned = np.isnan(tuning.given) @ tuning.diagonals > 0
+        top = 2 * np.abs(design.sample.moments.cross[is_tuned]).max() or 1.0
+        strength, guess = best_on_path(
+            design.sample,
+            tuning_folds(tuning.splitter),
+            top,
+            lambda strength: (
+                np.where(np.isnan(tuning.given), strength, tuning.given) @ tuning.diagonals
+            ),
+        )
+        boost = np.sqrt(design.count / design.sample.count)
+        return tuning.at(ones * strength * boost).on(guess=guess)
+
+
 class CrossValidation(Criterion):
     """REML gives the strengths' proportions, and held-out rows their common factor."""
 
@@ -181,7 +210,7 @@ class CrossValidation(Criterion):
         return best.at(best.strengths * np.sqrt(design.count / design.sample.count))
 
 
-CRITERIA = (Given(), Reml(), DiscountedReml(), CrossValidation())
+CRITERIA = (Given(), Reml(), DiscountedReml(), LassoPath(), CrossValidation())
 
 
 def tune(
@@ -279,14 +308,17 @@ def _alternate(tuning: Tuning, retunes: bool) -> Tuning:
 def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
     """By REML on the loss's working model at α."""
     design, loss, flat = tuning.problem.design, tuning.problem.loss, alpha.ravel()
-    if not loss.is_residual:
+    if shares_structure(tuning.problem):
+        flat, (gradient, curved) = alpha, shared_derivatives(tuning.problem, alpha)
+        hessian, squares = curved.shared, design.totals(loss, alpha)[0] + design.count
+    elif not loss.is_residual:
         gradient, hessian, squares = design.reduce(partial(_working_model, loss, alpha))
     elif working := loss.working_model((rows := design.whole).phi @ alpha, rows):
         gradient, squares = (rows.w * working.slope) @ rows.phi, working.squares
         hessian = working.curvature * design.moments.gram
     else:
         return tuning
-    square = squares + flat @ (hessian @ flat / 2 - gradient)
+    square = squares + np.vdot(flat, hessian @ flat / 2 - gradient)
     moments = Moments(hessian / 2, (hessian @ flat - gradient) / 2, float(square))
     # Each round starts afresh, so that a term which vanished once can come back.
     smoother = tuning.smoother(moments, loss.dispersion)

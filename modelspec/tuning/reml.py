@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from modelspec.core.arrays import Floats
-from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.core.linalg import cholesky, inverse_root, root_of_inverse, squared_lengths
 from modelspec.core.progress import progress
 from modelspec.core.threads import blas_for
+from modelspec.solvers.bordered import Bordered
 from modelspec.solvers.design import Moments
 from modelspec.solvers.whitening import REDUNDANT
 
@@ -41,7 +42,7 @@ class Smoothing:
 @dataclass(frozen=True)
 class Smoother:
     """`diagonals` holds the dₖ as rows. `dispersion` is σ², where the loss fixes it, and no
-    strength falls below `least`."""
+    strength falls below `least`. The moments may have several columns of targets, which share G."""
 
     moments: Moments
     observations: float
@@ -90,17 +91,16 @@ class Smoother:
             alpha, variances, log_determinant = solve(ridge + nudge)
         freedom = np.maximum(1 - ridge * variances, 1e-14)
         is_penalised = ridge > 0
-        misfit = moments.squared_error(alpha) + float(ridge @ alpha**2)
+        squares, columns = np.square(alpha).reshape(len(alpha), -1).sum(axis=1), alpha[0].size
+        misfit = moments.squared_error(alpha) + float(ridge @ squares)
         misfit = misfit if self.dispersion else max(misfit, 1e-15 * moments.square, 1e-300)
         spare = max(self.observations - np.sum(~is_penalised), 1)
         variance = self.dispersion or misfit / spare
-        criterion = (
-            (misfit / variance if self.dispersion else spare * np.log(misfit))
-            + log_determinant
-            - np.log(ridge[is_penalised]).sum()
+        criterion = (misfit / variance if self.dispersion else spare * np.log(misfit)) + columns * (
+            log_determinant - np.log(ridge[is_penalised]).sum()
         )
-        part_freedom = strengths * (self.diagonals @ (freedom / np.where(is_penalised, ridge, 1)))
-        cost = strengths * (self.diagonals @ alpha**2)
+        shares = columns * freedom / np.where(is_penalised, ridge, 1)
+        part_freedom, cost = (strengths * (self.diagonals @ own) for own in (shares, squares))
         update = np.log(variance * part_freedom + 1e-300) - np.log(cost + 1e-300)
         return Smoothing(
             strengths, alpha, freedom, part_freedom, criterion, np.clip(update, -30, 30)
@@ -108,8 +108,8 @@ class Smoother:
 
     def _in_columns(self, ridge: Floats) -> tuple[Floats, Floats, float]:
         """α, the diagonal of H⁻¹, and log |H|."""
-        root = inverse_root(cholesky(self.moments.gram, ridge))
-        alpha = root @ (self.moments.cross @ root)
+        root = root_of_inverse(self.moments.gram, ridge)
+        alpha = root @ (self.moments.cross.T @ root).T
         return alpha, squared_lengths(root), -2 * np.log(root.diagonal()).sum()
 
     def _in_rows(self, ridge: Floats) -> tuple[Floats, Floats, float]:
@@ -122,7 +122,7 @@ class Smoother:
         spread = scaled @ root
         variances = 1 / ridge - squared_lengths(spread)
         log_determinant = np.log(ridge).sum() - 2 * np.log(root.diagonal()).sum()
-        return spread @ (targets @ root), variances, log_determinant
+        return spread @ (targets.T @ root).T, variances, log_determinant
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats] | None:
@@ -130,7 +130,7 @@ class Smoother:
         from scipy.linalg import lapack, solve_triangular
 
         gram = self.moments.gram
-        if len(gram) < max(WIDE * self.observations, FEWEST_WIDE):
+        if len(gram) < max(WIDE * self.observations, FEWEST_WIDE) or isinstance(gram, Bordered):
             return None
         lower, order, rank, _ = lapack.dpstrf(gram, lower=1)
         if WIDE * rank > len(gram):

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from modelspec.core.arrays import Floats, Mask
-from modelspec.core.linalg import cholesky, inverse_root, squared_lengths
+from modelspec.core.linalg import root_of_inverse
 from modelspec.core.threads import blas_for
 from modelspec.data.splitter import Splitter
 from modelspec.objective.losses import Smooth
@@ -71,7 +71,7 @@ def leave_one_out_residuals(problem: Problem, retries: int = 2) -> Floats:
     """rᵢ / (1 − hᵢ) for least squares, with hᵢ the row's leverage. NaN where that is 1."""
     rows, whitening = problem.design.whole, problem.whitening
     with blas_for(problem.design.size):
-        spare = 1 - rows.w * squared_lengths(rows.phi @ whitening.matrix)
+        spare = 1 - rows.w * rows.phi.variances(whitening.matrix)
     if retries and problem.ridge.any() and (typical := np.median(spare)) < NEARLY_INTERPOLATING:
         # The ratio has a limit as the penalty vanishes, so a slightly stronger one stands in.
         growth = 100 * NEARLY_INTERPOLATING / max(typical, 1e-12)
@@ -87,6 +87,7 @@ def _nearly_left_out(problem: Problem) -> Floats:
     z = rows.scores(alpha)
     slope, curvature = loss.derivatives(z, rows.y, 0.0)
     with blas_for(problem.design.size):
-        root = inverse_root(cholesky(rows.phi.gram(rows.w * curvature), 2 * problem.ridge))
-        variances = rows.w * squared_lengths(rows.phi @ root)
-    return z + slope * variances / np.maximum(1 - curvature * variances, NEARLY_INTERPOLATING)
+        root = root_of_inverse(rows.phi.gram(rows.w * curvature), 2 * problem.ridge)
+        variances = rows.w * rows.phi.variances(root)
+    spare = np.maximum(1 - curvature * variances, NEARLY_INTERPOLATING)
+    return np.asarray(z + slope * variances / spare)

@@ -10,7 +10,6 @@ from modelspec.core.registry import options
 from modelspec.fitting.specification import Specification
 from modelspec.solvers import Answer, Problem
 from modelspec.solvers.piecewise import InteriorPoint
-from modelspec.solvers.tabulated import operator_of
 
 BASES = {
     **{kind: {"kind": kind, "inputs": ["a", "b"]} for kind in options("basis") if kind != "auto"},
@@ -146,23 +145,6 @@ def test_an_unproven_answer_is_never_a_success(monkeypatch):
 def test_a_named_solver_is_never_swapped():
     with pytest.raises(modelspec.ConfigError, match="solver=newton cannot fit loss=l1"):
         modelspec.fit([1, 2, 3], [1, 2, 4], loss="l1", solver="newton")
-
-
-def test_a_tabulated_design_is_the_dense_one():
-    random, rows = np.random.default_rng(0), 5_000
-    X = {f"g{count}": random.integers(count, size=rows).astype(str) for count in (2, 5, 90, 200)}
-    X = {name: np.char.add("level ", labels) for name, labels in X.items()}
-    X |= {"tenths": random.integers(80, size=rows) / 10, "any": random.normal(size=rows)}
-    model = modelspec.fit(X, random.normal(size=rows))
-    phi, dense = operator_of(model.predictor.expansion, model.encode(X)), model.design_matrix(X)
-    assert len(phi.lookups) == 4
-    w, chosen = random.normal(size=rows), random.permutation(rows)[:50]
-    assert phi.gram(w) == pytest.approx((dense.T * w) @ dense, abs=1e-8)
-    assert phi[chosen].dense() == pytest.approx(dense[chosen])
-    for shape in ((), (2,), (9,)):
-        v, u = random.normal(size=(phi.size, *shape)), random.normal(size=(*shape, rows))
-        assert np.allclose(phi @ v, dense @ v)
-        assert np.allclose(u @ phi, u @ dense)
 
 
 @pytest.mark.parametrize("shape", [(40, 120), (200, 30)])

@@ -31,6 +31,8 @@ class Subproblem:
     null: Floats
     centre: float = 0.0
     scale: float = 1.0
+    follows: bool = False
+    """Whether it is so like the two before it that their answers point to its own."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class WorkingModel:
     """
 
     slope: Floats
-    curvature: Floats | float
+    curvature: Any
     squares: float
     local_curvature: Floats | None = None
     """Where `curvature` is a mean, each row's own rough estimate."""
@@ -212,8 +214,8 @@ class Smooth(ABC):
     """A loss that Newton's method can minimise."""
 
     @abstractmethod
-    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
-        """Each row's slope in z, shaped like z, and its curvature, (n,) or (n, k, k).
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Any]:
+        """Each row's slope in z, shaped like z, and its curvature: a `Softmax` for k scores.
 
         `resolution` is how far the scores still move: curvature finer than that would mislead.
         """

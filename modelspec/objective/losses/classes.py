@@ -1,6 +1,7 @@
 """Convex surrogates for the 0/1 loss. The target holds the codes of its classes."""
 
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,34 @@ class ClassLoss(Loss):
         codes, places = np.unique(y, return_inverse=True)
         common = codes[np.argsort(-np.bincount(places, w), kind="stable")[:MAX_WORKING_TARGETS]]
         return _sides(common[: 1 if len(codes) == 2 else None], y[:, None])
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """Each row's curvature in its k scores, from its classes' probabilities, (k + 1) × n."""
+
+    shares: Floats
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        return _contrasts(len(self.shares) - 1)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.contrasts @ self.shares
+
+    @property
+    def mean(self) -> Floats:
+        """Over all directions."""
+        return np.asarray((self.shares * (1 - self.shares)).sum(axis=0) / (2 * len(self.contrasts)))
+
+    def entry(self, j: int, k: int) -> Floats:
+        second = (self.contrasts[j] * self.contrasts[k]) @ self.shares
+        return np.asarray(second - self.expected[j] * self.expected[k])
+
+    def times(self, v: Floats) -> Floats:
+        weighted = self.shares * (self.contrasts.T @ v.T)
+        return np.asarray((self.contrasts @ weighted - self.expected * weighted.sum(axis=0)).T)
 
 
 class Logistic(ClassLoss, Smooth, kind="logistic"):
@@ -77,7 +106,9 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         return WorkingModel(*self.derivatives(z, rows.y, 0.0), squares)
 
     def pointwise(self, z: Floats, y: Floats) -> Floats:
-        return _cross_entropy(_logits(z), y)
+        if z.ndim > 1 or y.min() < 0:
+            return _cross_entropy(_logits(z), y)
+        return np.asarray(np.maximum((1 - 2 * y) * z, 0) + np.log1p(np.exp(-np.abs(z))))
 
     def errors(self, means: Floats, y: Floats) -> Floats:
         return _cross_entropy(np.vstack([np.zeros(len(y)), means.T]), y)
@@ -90,24 +121,24 @@ class Logistic(ClassLoss, Smooth, kind="logistic"):
         logits = z @ _contrasts(z.shape[1])
         return w @ (cp.log_sum_exp(logits, axis=1) - logits[_own(y)[::-1]])
 
-    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Floats]:
-        shares = softmax(_logits(z))
-        if z.ndim == 1:
-            return np.where(y == 1, -shares[0], shares[1]), shares[0] * shares[1]
-        contrasts = _contrasts(z.shape[1])
-        expected = shares.T @ contrasts.T
-        second = np.tensordot(shares, contrasts.T[:, :, None] * contrasts.T[:, None], (0, 0))
-        return expected - contrasts.T[y.astype(int)], second - expected[..., None] * expected[
-            :, None
-        ]
+    def derivatives(self, z: Floats, y: Floats, resolution: float) -> tuple[Floats, Any]:
+        if z.ndim > 1:
+            curvature = Softmax(softmax(_logits(z)))
+            return (curvature.expected - curvature.contrasts[:, y.astype(int)]).T, curvature
+        # From the rarer class's probability, so that a tiny one keeps its digits.
+        odds, side = np.exp(-np.abs(z)), 1 - 2 * y
+        rarer = odds / (1 + odds)
+        return side * np.where(side * z > 0, 1 - rarer, rarer), rarer * (1 - rarer)
 
     def tangent(self, slope: Floats, z: Floats, y: Floats) -> Floats:
         # A slope is that of the class probabilities q, and its tangent is entropy(q) + slope · z.
-        shares = 2 * _logits(slope)
-        shares[_own(y)] += 1
-        entropy = -(shares * np.log(np.maximum(shares, 1e-300))).sum(axis=0, where=shares > 0)
-        linear = (slope * z).reshape(len(y), -1).sum(axis=1)
-        return np.where(shares.min(axis=0) >= -1e-12, entropy + linear, -np.inf)
+        if z.ndim == 1:
+            shares, linear = np.array([1 - y - slope, y + slope]), slope * z
+        else:
+            shares, linear = 2 * _logits(slope), (slope * z).sum(axis=1)
+            shares[_own(y)] += 1
+        is_possible, shares = shares.min(axis=0) >= -1e-12, np.maximum(shares, 1e-300)
+        return np.where(is_possible, linear - (shares * np.log(shares)).sum(axis=0), -np.inf)
 
 
 class Hinge(ClassLoss, Piecewise, kind="hinge"):

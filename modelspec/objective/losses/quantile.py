@@ -1,5 +1,6 @@
 """The pinball loss, for one quantile or several."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from modelspec.data.schema import Variable
 from modelspec.objective.losses.base import Piecewise, Subproblem
 from modelspec.objective.losses.residual import ResidualLoss
 from modelspec.objective.responses import Quantiles, Real, Response
+
+NEAR = 0.03  # between two shares, so that few rows lie between their curves
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -44,7 +47,11 @@ class Quantile(ResidualLoss, Piecewise, kind="quantile"):
             return ResidualLoss.pose(mirrored, sample, target, intercept)
         each = [self.but(tau=tau).pose(sample, target, intercept) for tau in self.taus]
         names, constant = [f"q{tau:g}" for tau in self.taus], [one.constant[0] for one, _ in each]
-        return Quantiles(outputs=names, constant=constant), [posed for _, (posed,) in each]
+        posed = [
+            replace(one, follows=k > 1 and self.taus[k] - self.taus[k - 2] <= 2 * NEAR)
+            for k, (_, (one,)) in enumerate(each)
+        ]
+        return Quantiles(outputs=names, constant=constant), posed
 
     def location(self, y: Floats, w: Floats) -> float:
         return statistics.quantile(y, w, self.taus[len(self.taus) // 2])
