@@ -6,8 +6,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
+
+import modelspec
+
 OURS = [sys.executable, "-m", "modelspec"]
 PLAIN = [sys.executable, str(Path(__file__).with_name("plain_script.py"))]
+COPY_BY_PANDAS = "import pandas; pandas.read_csv('new.csv').to_csv('copy.csv', index=False)"
 UNTIL_A_JOB = """
 import os
 from modelspec.app import cli
@@ -51,8 +57,23 @@ def first_job():
         print(f"The first of {title} starts after {own:.2f} s, {own / seconds['1 job']:.2f}×")
 
 
+def predict(rows=1_000_000):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(size=(rows, 3)), columns=list("abc"))
+    table["kind"] = random.choice(["north", "south", "east", "west"], rows)
+    with TemporaryDirectory() as folder:
+        table.to_csv(Path(folder, "new.csv"), index=False)
+        y = np.sin(6 * table.a) + table.b + random.normal(size=rows)
+        modelspec.fit(table[:5_000], y[:5_000]).save(Path(folder, "model.json"))
+        task = ["task=predict", "task.model=model.json", "data.path=new.csv"]
+        ours = clock([*OURS, *task], folder, 3)[1]
+        theirs = clock([sys.executable, "-c", COPY_BY_PANDAS], folder, 3)[1]
+    print(f"task=predict, {rows:,} rows: {ours:.2f} s; pandas {theirs:.2f} s, {theirs / ours:.2f}×")
+
+
 def run():
     first_job()
+    predict()
     with TemporaryDirectory() as folder:
         for name, command in (("modelspec", OURS), ("plain script", PLAIN)):
             print(f"First run, with a new store: {name} {clock(command, folder)[1]:.1f} s")

@@ -43,7 +43,7 @@ def _eliminated(expansion: Expansion, examples: Examples) -> Term | None:
     # Errors allow for groups only in a dense problem, which is kept for as long as it can be.
     if examples.sample.group is not None and expansion.size <= MAX_COEFFICIENTS:
         return None
-    large = [term for term in expansion.terms if term.table and term.table.rows is None]
+    large = [term for term in expansion.terms if term.is_indicators]
     return max(large, key=lambda term: term.size, default=None)
 
 

@@ -19,6 +19,7 @@ from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.term import Combinations, Term
 
 BLOCK_CELLS = 4_000_000
+SKETCH, CLEARED = 16, 2.5  # χ² on so many degrees of freedom is below this once in 20,000 rows
 
 Variances = Callable[[Combinations, int], Floats]
 """For combinations of one output's scores, their variances over the dispersion."""
@@ -118,7 +119,14 @@ class Gaussian(Posterior, kind="gaussian"):
         return squared_lengths(expansion.values(x, self.roots[0]))
 
     def is_unusual(self, expansion: Expansion, x: Floats) -> Any:
-        return self.usual_leverage and self.leverages(expansion, x) > self.usual_leverage
+        if not self.usual_leverage:
+            return False
+        is_high, root = np.ones(len(x), dtype=bool), self.roots[0]
+        if root.shape[1] > 3 * SKETCH:  # a few random directions clear most rows, for less work
+            sketch = root @ np.random.default_rng(0).standard_normal((root.shape[1], SKETCH))
+            is_high = squared_lengths(expansion.values(x, sketch)) > CLEARED * self.usual_leverage
+        is_high[is_high] = self.leverages(expansion, x[is_high]) > self.usual_leverage
+        return is_high
 
     def _variances(self, expansion: Expansion, wanted: Combinations, output: int) -> Floats:
         def of_block(some: Combinations) -> Floats:

@@ -15,7 +15,7 @@ from modelspec.data.rows import Parallel
 from modelspec.terms.term import Table
 
 FEW_COLUMNS = 3  # are added up faster one by one than by a sparse matrix
-FEW_PAIRS, PAIRS_A_ROW = 20_000, 8  # of slots: the sums at more of them are mostly zero
+FEW_PAIRS, PAIRS_A_ROW = 200_000, 8  # of slots: the sums at more of them are mostly zero
 
 
 @dataclass(frozen=True)

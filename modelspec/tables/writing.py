@@ -7,10 +7,12 @@ from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
 from modelspec.core.disk import open_atomically
 from modelspec.core.errors import DataError
+from modelspec.core.threads import in_threads
 from modelspec.tables.parquet import SUFFIXES
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -19,7 +21,8 @@ FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
 HARMLESS = re.compile(
     r"\s*([-+][$€£]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?([%$€£]|°?[^\W\d]*)|[-+]inf|-+|\+)\s*", re.I
 )
-PLAIN = r"(-?[\d.]+$|\w|$)"  # in brackets, as pandas 2.2 anchors only the first choice
+PLAIN = r'^(-?[\d.]+(e-?\d+)?|\w[^,"\t\r\n]*|)$'  # it needs neither quotes nor defusing
+LINE_END = "\r\n"
 
 
 def write(frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -34,11 +37,47 @@ def write(frames: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _write_text(frames: Iterable[pd.DataFrame], file: IO[bytes], separator: str) -> None:
-    for number, frame in enumerate(frames):
-        safe = pd.concat([_defuse_column(column) for _, column in frame.items()], axis=1)
-        header = [_defuse(str(name)) for name in frame.columns] if number == 0 else False
-        # Only with this line end does the writer quote a bare carriage return too.
-        safe.to_csv(file, sep=separator, index=False, header=header, lineterminator="\r\n")
+    """Arrow's own writer would quote every text, and pandas' takes many times as long."""
+
+    def lines(numbered: tuple[int, pd.DataFrame]) -> Any:
+        number, frame = numbered
+        names = [pd.Series([str(name)] * (number == 0), dtype=object) for name in frame.columns]
+        columns = [
+            pa.chunked_array([_spelled(name, separator), _spelled(column, separator)])
+            for name, (_, column) in zip(names, frame.items(), strict=True)
+        ]
+        rows = pc.binary_join_element_wise(*columns, _text(separator)).combine_chunks()
+        whole = pa.LargeListArray.from_arrays([0, len(rows)], rows)
+        return pc.binary_join(whole, _text(LINE_END))[0].as_buffer()
+
+    for text in filter(len, in_threads(lines, enumerate(frames), uses_blas=False)):
+        file.writelines([text, LINE_END.encode()])
+
+
+def _spelled(column: pd.Series, separator: str) -> Any:
+    """Each cell as it stands in the file."""
+    is_number = column.dtype.kind in "iuf"
+    if not (is_number or column.dtype == pd.ArrowDtype(pa.string())):
+        column = column.astype(object)
+        if pd.api.types.infer_dtype(column) != "string":
+            column = column.map(str, na_action="ignore")
+    cells = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
+    cells = cells.cast(pa.large_string()).fill_null("")
+    # Arrow clears a whole column of ordinary text far faster than Python does cell by cell.
+    if is_number or pc.all(pc.match_substring_regex(cells, PLAIN), min_count=0).as_py():
+        return cells
+    distinct = cells.dictionary_encode()
+    texts = [_quoted(_defuse(text), separator) for text in distinct.dictionary.to_pylist()]
+    return pa.array(texts, pa.large_string()).take(distinct.indices)
+
+
+def _text(value: str) -> Any:
+    return pa.scalar(value, pa.large_string())
+
+
+def _quoted(text: str, separator: str) -> str:
+    is_bare = not any(mark in text for mark in (separator, '"', *LINE_END))
+    return text if is_bare else '"' + text.replace('"', '""') + '"'
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
@@ -52,15 +91,5 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
             writer.write_table(table.cast(schema))
 
 
-def _defuse_column(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "biufmM":
-        return column
-    # Arrow clears a whole column of ordinary text far faster than Python does cell by cell.
-    if column.dtype == pd.ArrowDtype(pa.string()) and column.str.match(PLAIN).all():
-        return column
-    return column.astype(object).map(_defuse)
-
-
-def _defuse(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and FORMULA.match(cell) and not HARMLESS.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+def _defuse(text: str) -> str:
+    return f"'{text}" if FORMULA.match(text) and not HARMLESS.fullmatch(text) else text

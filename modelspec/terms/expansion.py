@@ -55,7 +55,7 @@ class Expansion(Record):
     @cached_property
     def width(self) -> int:
         """How many numbers one row's values take on the way."""
-        return sum(term.work if term.table else term.size for term in self.terms)
+        return sum(1 if term.is_indicators else term.size for term in self.terms)
 
     def design(self, x: Floats) -> Floats:
         phi = np.empty((len(x), self.size), order="F")

@@ -23,6 +23,8 @@ class Offsets(Term, kind="offsets"):
     """The code that has no function of its own. Shrunk levels need none."""
     lone_weights: Stored | None = None
 
+    is_indicators = True
+
     @property
     def size(self) -> int:
         return len(self.codes)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from math import factorial
 from typing import Any, Self
 
 import numpy as np
@@ -56,15 +55,13 @@ class Spline(Factor, kind="spline"):
 
         Next to the knots' own come the straight continuations, and then any level pieces.
         """
-        from scipy.interpolate import BSpline
-
-        breaks = (self.knots - self.knots[0]) / self.span
-        wrapped = np.arange(len(breaks) + self.degree - 1) % len(self.mixing)
-        spline = BSpline(
-            _padded(breaks, self.degree, self.is_periodic), self.mixing[wrapped], self.degree
-        )
-        starts = np.append(0, breaks)
-        table = np.stack([spline(starts, k) / factorial(k) for k in range(self.degree + 1)], axis=1)
+        breaks, degree = (self.knots - self.knots[0]) / self.span, self.degree
+        local = _polynomials(_padded(breaks, degree, self.is_periodic), degree)
+        own = (np.arange(len(local))[:, None] + np.arange(degree + 1)) % len(self.mixing)
+        table = local @ self.mixing[own]
+        table = np.concatenate([table[:1], table, table[-1:]])
+        powers = (1 - breaks[-2]) ** np.arange(degree + 1)
+        table[-1, :2] = powers @ table[-2], (np.arange(1, degree + 1) * powers[:-1]) @ table[-2, 1:]
         table[[0, -1], 2:] = 0
         if self.limits is None:
             return table
@@ -189,6 +186,20 @@ def _padded(breaks: Floats, degree: int, periodic: bool = False) -> Floats:
         span = breaks[-1] - breaks[0]
         return np.hstack([breaks[-degree - 1 : -1] - span, breaks, breaks[1 : degree + 1] + span])
     return np.concatenate([[breaks[0]] * degree, breaks, [breaks[-1]] * degree])
+
+
+def _polynomials(padded: Floats, degree: int) -> Floats:
+    """pieces × powers of (x − the piece's start) × its B-splines, as by Cox and de Boor."""
+    first = np.arange(degree, len(padded) - degree - 1)[:, None, None]
+    local = np.zeros((len(first), degree + 1, degree + 1))
+    local[:, 0, 0] = 1
+    for k in range(1, degree + 1):
+        low, high = padded[first + np.arange(1 - k, 1)], padded[first + np.arange(1, k + 1)]
+        scaled = local[:, :, :k] / (high - low)
+        raised = np.roll(scaled, 1, axis=1)
+        local[:, :, :k] = (high - padded[first]) * scaled - raised
+        local[:, :, 1 : k + 1] += (padded[first] - low) * scaled + raised
+    return local
 
 
 def greville(knots: Floats, degree: int) -> Floats:

@@ -104,6 +104,8 @@ class Term(Component, group="term"):
     is_process: ClassVar[bool] = False
     """Whether it is a kernel, which has `prior_variances` and `neighbourhoods`."""
     is_absence: ClassVar[bool] = False
+    is_indicators: ClassVar[bool] = False
+    """Whether a row has one of its functions at most, so that its Gram matrix is diagonal."""
     has_parameters: ClassVar[bool] = False
     """Whether it is a law, whose functions are its derivatives in its own parameters."""
 

@@ -22,7 +22,7 @@ from modelspec.terms.term import Roughness
 from modelspec.tuning.outliers import robust_weights
 from modelspec.tuning.path import best_on_path
 from modelspec.tuning.reml import Smoother, Smoothing
-from modelspec.tuning.validation import Validation, tuning_folds
+from modelspec.tuning.validation import FEWEST_FOLDS, Validation, tuning_folds
 
 MAX_ROUNDS = 12
 FEW_ROWS = 500  # on which a precise fit costs next to nothing
@@ -38,6 +38,7 @@ MAX_STEPS = 16
 FEWEST_PERIODS = 10  # a fold in time order is a tenth of the rows, which may all err together
 MOST_DESIGN_EFFECTS = 6
 UNITS_A_STRENGTH = 20  # with fewer, tuning gains over a tenth of the squared error by chance
+WORTHWHILE = 0.002  # of a held-out loss, that a weaker penalty must gain
 FLAT = 1e-6  # a smaller relative difference between held-out losses is a solver's gap
 
 
@@ -128,7 +129,8 @@ class Reml(Criterion):
             start, design = _first_guess(_on_sample(tuning)), tuning.problem.design
             is_scarce = tuning.problem.loss.information(design.sample.whole.y) < SCARCE_INFORMATION
             is_scarce = is_scarce or ROWS_A_COEFFICIENT * design.size > design.sample.count
-            return _alternate(start.on(design=design) if is_scarce else start, True)
+            tuned = _alternate(start.on(design=design) if is_scarce else start, True)
+            return _weakened(tuned) if shares_structure(tuned.problem) else tuned
         smoother = tuning.smoother(tuning.problem.design.moments)
         return tuning.at(smoother.tune(tuning.given, tuning.guesses).strengths)
 
@@ -331,6 +333,19 @@ def _retuned(tuning: Tuning, alpha: Floats) -> Tuning:
 def _working_model(loss: Any, alpha: Floats, block: Block) -> tuple[Floats, Floats, float]:
     working = loss.working_model(block.scores(alpha), block)
     return *block.pulled_back(working.slope, working.curvature), working.squares
+
+
+def _weakened(tuning: Tuning) -> Tuning:
+    """One curvature for all classes overstates their freedom, so weaker strengths are tried."""
+    problem, best = tuning.problem, tuning.strengths
+    validation, lowest = Validation(problem.design.sample, tuning.splitter, FEWEST_FOLDS), np.inf
+    for power in progress(range(MAX_STEPS // 4), "Validating"):
+        strengths = tuning.strengths / STEP_FACTOR**power
+        own = tuning.at(strengths).problem
+        if not (error := validation.error(own, validation.scores(own))) < lowest * (1 - WORTHWHILE):
+            break
+        best, lowest = strengths, error
+    return tuning.at(best)
 
 
 def _line_search(tuning: Tuning) -> Tuning:

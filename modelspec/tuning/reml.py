@@ -66,10 +66,9 @@ class Smoother:
             strengths = np.where(is_free, strengths, given)
             move = np.log(np.where(is_free, strengths, 1) / np.where(is_free, current.strengths, 1))
             # The criterion's slope in log λₖ is about the part's freedom times its update.
-            promise = np.abs(current.part_freedom * np.expm1(-current.update) * move).sum()
-            if promise < (PRECISE_GAIN if self.is_precise else NEGLIGIBLE_GAIN) * (
-                1 + (current.part_freedom.sum() / MANY_FREEDOMS) ** 2
-            ):
+            promises = np.abs(current.part_freedom * np.expm1(-current.update) * move)
+            gain = promises @ (1 / _coarseness(current.part_freedom))
+            if gain < (PRECISE_GAIN if self.is_precise else NEGLIGIBLE_GAIN):
                 break
             trial = self.at(strengths)
             if trial.criterion > current.criterion + NEGLIGIBLE_GAIN / 2:
@@ -148,3 +147,9 @@ class Smoother:
         evidence = (is_in @ sizes) / is_in.sum(axis=1)
         lowest = np.maximum(1e-14 * largest / mildest, self.least)
         return lowest, 0.1 * evidence / typical, np.maximum(1e6 * largest / mildest, lowest)
+
+
+def _coarseness(freedoms: Floats) -> Floats:
+    """A large model is tuned less finely. One huge part does not make it large for the others."""
+    total = np.minimum(freedoms, 2 * MANY_FREEDOMS).sum()
+    return np.asarray(1 + (np.maximum(total, freedoms) / MANY_FREEDOMS) ** 2)

@@ -14,7 +14,7 @@ from modelspec.solvers import Problem
 from modelspec.solvers.design import Design
 from modelspec.solvers.solver import solve_roughly
 
-MANY_ROWS = 5_000  # from here three folds tell as much as five do on fewer
+FEWEST_FOLDS, MANY_ROWS = 3, 5_000  # from here three folds tell as much as five do on fewer
 NEARLY_INTERPOLATING = 1e-6  # 1 − leverage, below which rounding spoils a leave-one-out residual
 
 Retuned = Callable[[Design], Problem]
@@ -24,8 +24,8 @@ Retuned = Callable[[Design], Problem]
 class Validation:
     """Leave-one-out where a formula gives it, and else folds, on the splitter's sample."""
 
-    def __init__(self, design: Design, splitter: Splitter) -> None:
-        self.design, self.rows, self.splitter = design, design.whole, splitter
+    def __init__(self, design: Design, splitter: Splitter, count: int | None = None) -> None:
+        self.design, self.rows, self.splitter, self.count = design, design.whole, splitter, count
         self._folds: list[tuple[Design, Mask]] = []
         self._answers: dict[int, Floats] = {}
         self.latest: Floats | None = None
@@ -48,7 +48,7 @@ class Validation:
     def _in_folds(self, problem: Problem, retuned: Retuned | None) -> Floats:
         self._folds = self._folds or [
             (Design(self.rows[trains], self.design.loss, self.design.unit_weight), tests)
-            for trains, tests in tuning_folds(self.splitter)
+            for trains, tests in tuning_folds(self.splitter, self.count)
         ]
         scores = np.full((len(self.rows), *problem.null.shape[1:]), np.nan)
         for place, (design, tests) in enumerate(self._folds):
@@ -61,9 +61,9 @@ class Validation:
         return scores
 
 
-def tuning_folds(splitter: Splitter) -> list[tuple[Mask, Mask]]:
+def tuning_folds(splitter: Splitter, count: int | None = None) -> list[tuple[Mask, Mask]]:
     """For each fold, the sample's rows that train and those that test."""
-    folds = splitter.folds(5 if len(splitter.sample) < MANY_ROWS else 3)
+    folds = splitter.folds(count or (5 if len(splitter.sample) < MANY_ROWS else FEWEST_FOLDS))
     return [(fold.trains(splitter.sample), fold.tests(splitter.sample)) for fold in folds]
 
 
