@@ -76,4 +76,5 @@ def root_of_inverse(matrix: Any, shift: Floats) -> Any:
 @singledispatch
 def solve_shifted(matrix: Any, shift: Floats, right: Floats) -> Floats:
     """(matrix + diag(shift))⁻¹ `right`."""
-    return cholesky_solve(cholesky(matrix, shift), right)
+    root = root_of_inverse(matrix, shift)
+    return np.asarray(root @ (right @ root))

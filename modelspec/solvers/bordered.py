@@ -11,7 +11,7 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.core.limits import require_memory
-from modelspec.core.linalg import root_of_inverse, solve_shifted, squared_lengths
+from modelspec.core.linalg import root_of_inverse, squared_lengths
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,6 @@ def _root(matrix: Bordered, shift: Floats) -> BorderedRoot:
     leaning = rooted @ -root
     leaning *= own[:, None]
     return BorderedRoot(matrix.span, matrix._merged(root, leaning), matrix._merged(0 * outer, own))
-
-
-@solve_shifted.register
-def _solve(matrix: Bordered, shift: Floats, right: Floats) -> Floats:
-    root = root_of_inverse(matrix, shift)
-    return np.asarray(root @ (right @ root))
 
 
 @squared_lengths.register

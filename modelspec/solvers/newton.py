@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from modelspec.core.arrays import Floats
-from modelspec.core.linalg import solve_shifted
+from modelspec.core.linalg import cholesky_solve, exact_cholesky, solve_shifted
 from modelspec.objective.losses import Loss
 from modelspec.objective.penalties import Penalty
-from modelspec.solvers.bordered import Bordered
 from modelspec.solvers.classes import shared_derivatives, shares_structure
 from modelspec.solvers.design import Block
 from modelspec.solvers.problem import Problem
@@ -20,7 +19,7 @@ PRECISION = 1e-10  # the relative gap: a sum of many rows has few more digits
 SAMPLE_PRECISION = 1e-4  # a sample's optimum is further than this from that of all the rows
 PROVABLE = 1e-5  # a step that gains more than this share is not worth a pass for the bound
 NEAR = 1e-2  # how far the scores of a sample's optimum may still move
-PLAIN = 1e8  # the condition up to which a step needs no whitening
+PLAIN = 1e-6  # of a column's curvature, which the columns before it must leave unexplained
 FINEST = 1e-14  # the resolution of scores of order 1
 
 
@@ -68,8 +67,10 @@ def _descend(problem: Problem, alpha: Floats, resolution: float, precision: floa
         was_proven = lowered - bound <= precision * scale
         if (was_proven and is_sharp) or (moved is alpha and resolution == FINEST):
             return Answer(moved, bound)
+        # Along a flat direction the scores may move on for ever, and gain nothing by it.
+        is_stalled = moved is alpha or (gain < PRECISION * scale and not was_proven)
         resolution = max(
-            FINEST, resolution / 100 if moved is alpha else min(2 * resolution, travel / 3)
+            FINEST, resolution / 100 if is_stalled else min(2 * resolution, travel / 3)
         )
         alpha, objective = moved, lowered
     return Answer(alpha, bound)
@@ -83,17 +84,25 @@ def _step(problem: Problem, alpha: Floats, resolution: float, scale: float) -> t
         if is_shared
         else derivatives(problem, alpha, resolution)
     )
-    is_structured = is_shared or isinstance(hessian, Bordered)
-    if is_structured or not (problem.has_kinks or problem.whitening.condition > PLAIN):
-        shift = 2 * problem.ridge.repeat(problem.width)
-        downhill = -gradient.ravel() - shift * alpha.ravel()
-        step = solve_shifted(hessian, shift, downhill)
+    shift = 2 * problem.ridge.repeat(problem.width)
+    downhill = -gradient.ravel() - shift * alpha.ravel()
+    if not problem.has_kinks and (step := _plain_step(hessian, shift, downhill)) is not None:
         return alpha + step.reshape(alpha.shape), float(downhill @ step) / 2
     programme = problem.around(alpha).plus_parabola(
         problem.whitened(hessian), gradient @ problem.directions, scale
     )
     step, predicted = programme.minimise(0.1 * scale, margin=0.1)
     return problem.moved(alpha, step), scale + problem.paid(alpha) - predicted
+
+
+def _plain_step(hessian: Any, shift: Floats, downhill: Floats) -> Floats | None:
+    """None if the Hessian is so nearly singular that the step needs whitened coordinates."""
+    if not isinstance(hessian, np.ndarray):
+        return solve_shifted(hessian, shift, downhill)
+    lower = exact_cholesky(hessian, shift)
+    if lower is None or (lower.diagonal() ** 2 < PLAIN * (hessian.diagonal() + shift)).any():
+        return None
+    return cholesky_solve(lower, downhill)
 
 
 def _length(problem: Problem, step: Floats) -> float:

@@ -62,7 +62,12 @@ def _spelled(column: pd.Series, separator: str) -> Any:
         if pd.api.types.infer_dtype(column) != "string":
             column = column.map(str, na_action="ignore")
     cells = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
+    has_whole = (
+        pa.types.is_floating(cells.type) and pc.any(pc.equal(cells, pc.floor(cells))).as_py()
+    )
     cells = cells.cast(pa.large_string()).fill_null("")
+    if has_whole:  # or a reader would take the column for integers
+        cells = pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0")
     # Arrow clears a whole column of ordinary text far faster than Python does cell by cell.
     if is_number or pc.all(pc.match_substring_regex(cells, PLAIN), min_count=0).as_py():
         return cells

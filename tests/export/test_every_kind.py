@@ -12,6 +12,7 @@ from modelspec.bases.kernel import basis as kernels
 from modelspec.core.registry import Component, Record, options
 from modelspec.fitting.search import Race
 from modelspec.objective.losses import Loss
+from modelspec.terms import levels
 from modelspec.terms.stationary import TextbookName
 from modelspec.terms.warped import WarpedName
 
@@ -61,6 +62,8 @@ MODELS = {
     "even polynomial": {"basis": family("polynomial", degree=6, symmetry="even")},
     "odd polynomial": {"basis": family("polynomial", degree=5, symmetry="odd+constant")},
     "own basis": {"basis": Waves()},
+    "many levels": {"basis": "additive"},
+    "many plain levels": {"basis": "linear"},
     "by": {"basis": {"kind": "additive", "by": "kind"}},
     "blend of powers": {"basis": {"kind": "auto", "budget": 0.8}},
     "blend of quantiles": {
@@ -105,6 +108,8 @@ def model_of(name):
     with pytest.MonkeyPatch.context() as patch:
         if "blend" in name:  # every candidate gets a share, whether it earns one or not
             patch.setattr(Race, "_shares", lambda _, r, t, s: np.ones(len(t)) / len(t))
+        if "many" in name:
+            patch.setattr(levels, "MANY_LEVELS", 3)
         if "cells" in name:
             for limit, value in {"FEW_CENTRES": 9, "EXACT_ROWS": 9, "SMALLEST_CELL": 25}.items():
                 patch.setattr(kernels, limit, value)
