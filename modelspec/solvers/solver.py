@@ -61,7 +61,7 @@ class Solver(Component, group="solver"):
     def solve(self, problem: Problem, largest_gap: float = LARGEST_GAP) -> Solution:
         """An optimum within `largest_gap`, or a `SolverError`."""
         solution = self.attempt(problem, largest_gap)
-        if not solution.gap <= largest_gap:
+        if not solution.gap <= max(largest_gap, min(_rounding(problem, solution), ROUGH_GAP)):
             raise SolverError(
                 f"solver={self.kind} did not converge: its gap is {solution.gap:.2g}. "
                 "Try another solver, fewer terms, or a stronger penalty."
@@ -106,10 +106,18 @@ class Solver(Component, group="solver"):
             alpha = alpha + np.linalg.lstsq(rules, 2 * shortfall)[0]
         if problem.penalty.is_sparse:
             alpha = np.where(((np.abs(alpha.T) < ZERO) & (problem.diagonal > 0)).T, 0, alpha)
+        tidied = self._judged(problem, alpha, answer.bound)
+        if tidied.gap <= LARGEST_GAP or alpha is answer.alpha:
+            return tidied
+        # Heavy rows or large columns can make even so small a change count.
+        return min(tidied, self._judged(problem, answer.alpha, answer.bound), key=lambda s: s.gap)
+
+    def _judged(self, problem: Problem, alpha: Floats, bound: float) -> Solution:
         objective, constant = problem.objectives(alpha, problem.null)
-        gap = gap_of(objective, answer.bound, constant)
-        is_feasible = (rules @ alpha >= -INFEASIBLE * max(1, np.abs(alpha).max())).all()
-        return Solution(alpha, objective, gap if is_feasible else np.inf, self.kind)
+        least = -INFEASIBLE * max(1, np.abs(alpha).max())
+        is_feasible = (problem.inequalities @ alpha >= least).all()
+        gap = gap_of(objective, bound, constant) if is_feasible else np.inf
+        return Solution(alpha, objective, gap, self.kind)
 
 
 class Automatic(Solver, kind="auto"):
@@ -133,6 +141,13 @@ class Automatic(Solver, kind="auto"):
             except (SolverError, ConfigError) as failure:  # the latter, when it is too large
                 failures.append(str(failure))
         raise SolverError("\n".join(failures))
+
+
+def _rounding(problem: Problem, solution: Solution) -> float:
+    """The gap that no solver can close, where huge coefficients cancel on heavy rows."""
+    weight = problem.design.count * problem.design.unit_weight
+    error = np.finfo(float).eps * np.abs(solution.alpha).max() * weight
+    return float(error / solution.objective) if 0 < solution.objective < np.inf else 0.0
 
 
 def gap_of(objective: float, bound: float, constant: float) -> float:

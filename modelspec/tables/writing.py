@@ -62,9 +62,8 @@ def _spelled(column: pd.Series, separator: str) -> Any:
         if pd.api.types.infer_dtype(column) != "string":
             column = column.map(str, na_action="ignore")
     cells = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
-    has_whole = (
-        pa.types.is_floating(cells.type) and pc.any(pc.equal(cells, pc.floor(cells))).as_py()
-    )
+    is_float = pa.types.is_floating(cells.type)
+    has_whole = is_float and pc.any(pc.equal(cells, pc.floor(cells))).as_py()
     cells = cells.cast(pa.large_string()).fill_null("")
     if has_whole:  # or a reader would take the column for integers
         cells = pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0")

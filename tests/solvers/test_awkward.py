@@ -19,9 +19,13 @@ def _no_rescue(monkeypatch):
 
 
 # The first seeds, and those on which a solver once failed.
-@pytest.mark.parametrize("seed", [*range(50), 191, 445, 452, 2452, 2635, 2856])
+@pytest.mark.parametrize("seed", [*range(50), 191, 445, 452, 2452, 2635, 2856, 5155, 5399])
 def test_a_seeded_fit_is_proven(seed):
     assert modelspec.fit(**awkward_fit(seed)[0]).metrics["gap"] <= 1e-6
+
+
+def test_a_gap_that_is_rounding_is_reported_and_accepted():
+    assert modelspec.fit(**awkward_fit(5199)[0]).metrics["gap"] < 1e-4
 
 
 def test_five_events_in_many_rows_give_nearly_the_constant_model():
