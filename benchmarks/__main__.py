@@ -11,6 +11,7 @@ SUITES = [
     "counts",
     "commands",
     "features",
+    "growth",
     "laws",
     "design",
     "accuracy",
