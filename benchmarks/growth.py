@@ -83,15 +83,11 @@ def _job(frame, settings, folder, seconds):
 def commands():
     """With the pictures, the report and the run in MLflow."""
     with TemporaryDirectory() as folder:
-        for name, setting in (
-            ("default", "seed=0"),
-            ("eight classes", "seed=0"),
-            ("auto", "basis=auto"),
-        ):
+        for name in ("default", "eight classes", "kernel", "auto"):
+            settings = [f"{key}={value}" for key, value in JOBS[name].items()]
             seconds = []
             for size in ((ROWS, INPUTS), (10 * ROWS, INPUTS), (ROWS, 10 * INPUTS)):
                 table(name, *size).to_csv(Path(folder, "t.csv"), index=False)
-                seconds.append(
-                    clock([*OURS, "data.path=t.csv", "data.target=y", setting], folder)[1]
-                )
+                command = [*OURS, "data.path=t.csv", "data.target=y", *settings]
+                seconds.append(clock(command, folder)[1])
             print(f"{name:18}", " | ".join(f"{s:.1f} s" for s in seconds), flush=True)

@@ -56,11 +56,13 @@ def addends_of(
     model: FittedModel, layout: Iterable[tuple[Term, slice]] | None = None
 ) -> list[Addend]:
     """Of these terms, and by default of all."""
-    alpha, layout = (
-        model.predictor.coefficients,
-        (model.predictor.expansion.layout if layout is None else layout),
-    )
-    return [Addend(*addend) for term, span in layout for addend in term.addends(alpha[span])]
+    alpha, known = model.predictor.coefficients, model.explained.setdefault("addends", {})
+    found = []
+    for term, span in model.predictor.expansion.layout if layout is None else layout:
+        if span.start not in known:
+            known[span.start] = [Addend(*addend) for addend in term.addends(alpha[span])]
+        found += known[span.start]
+    return found
 
 
 def are_additive(addends: Iterable[Addend]) -> bool:

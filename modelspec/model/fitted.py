@@ -112,7 +112,7 @@ class FittedModel:
     def but(self, **changes: Any) -> "FittedModel":
         return replace(self, **changes)
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         return [variable.name for variable in self.schema.inputs]
 

@@ -43,7 +43,7 @@ def effect_panels(model: FittedModel, rows: Rows | None) -> list[Panel]:
     if len(model.inputs) == 1 and len(names) <= 1:
         return []
     by_input = importance(model)
-    shares = {name: by_input[input_of(model, name)] for name in names}
+    shares = {name: by_input[name if name in by_input else input_of(model, name)] for name in names}
     least = FAINT * max(shares.values(), default=0)
     shown = sorted((name for name in names if shares[name] > least), key=lambda n: -shares[n])
     plot, panels = _EffectPlot(model, rows.some(RUG_ROWS, 0) if rows else None), list[Panel]()

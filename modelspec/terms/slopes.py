@@ -22,7 +22,7 @@ class Slopes(Term, kind="slopes"):
         return len(self.columns)
 
     def write(self, x: Floats, out: Floats) -> None:
-        takes_all = self.columns == list(range(x.shape[1]))
+        takes_all = self.size == x.shape[1] and self.columns == list(range(self.size))
         np.subtract(x if takes_all else x[:, self.columns], self.centre, out=out)
         out *= 1 / self.scale
 

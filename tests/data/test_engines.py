@@ -134,6 +134,21 @@ def assert_same_cells(engine, source, monkeypatch):
     assert found["objective"] == pytest.approx(expected["objective"], rel=1e-6)
 
 
+def assert_same_beside_many_levels(engine, folder, loss):
+    frame, random = numbers(30_000), np.random.default_rng(1)
+    codes = random.integers(2_000, size=len(frame))
+    frame["area"] = [f"a{code}" for code in codes]
+    frame["y"] = random.poisson(np.exp(frame.y + random.normal(0, 0.4, 2_000)[codes]))
+    source, settings = saved(frame, folder / "areas.parquet"), {"loss": loss, "evaluation": "none"}
+    expected, found = (fitted(one, source, **settings)[0] for one in (Memory(), engine))
+    assert found["objective"] == pytest.approx(expected["objective"], rel=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["l2", "negative_binomial"])
+def test_a_stream_eliminates_a_category_as_memory_does(tmp_path, loss):
+    assert_same_beside_many_levels(Stream(), tmp_path, loss)
+
+
 def test_a_stream_solves_the_cells_of_memory(plain, monkeypatch):
     assert_same_cells(Stream(), plain, monkeypatch)
 
@@ -293,6 +308,9 @@ class TestOneCluster:
 
     def test_workers_solve_the_cells_of_memory(self, cluster, plain, monkeypatch):
         assert_same_cells(cluster[0], plain, monkeypatch)
+
+    def test_workers_eliminate_a_category_as_memory_does(self, cluster, tmp_path):
+        assert_same_beside_many_levels(cluster[0], tmp_path, "poisson")
 
     def test_generated_rows_go_to_the_workers(self, cluster):
         metrics, usage = fitted(cluster[0], Synthetic())

@@ -96,3 +96,43 @@ def test_many_classes_reach_the_optimum_of_the_whole_hessian(monkeypatch):
     whole = modelspec.fit(x, y, **settings)
     assert shared.metrics["gap"] < 1e-8
     assert shared.predict_proba(x) == pytest.approx(whole.predict_proba(x), abs=1e-5)
+
+
+def test_a_lasso_past_the_limit_on_coefficients(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(60, 10_050))
+    y = 3 * x[:, 5] - 3 * x[:, 9_000] + random.normal(0, 0.3, 60)
+    model = modelspec.fit(x, y, basis="linear", penalty="lasso", evaluation="none")
+    assert model.metrics["gap"] < 1e-9
+    assert [model.coefficients[name] for name in ("x5", "x9000")] == pytest.approx([3, -3], abs=0.4)
+    with pytest.raises(modelspec.ConfigError, match="lasso chose among too many"):
+        model.confidence_interval(x)
+
+
+def test_close_quantiles_are_those_that_are_fitted_alone():
+    random, taus = np.random.default_rng(0), [0.9, 0.91, 0.92, 0.93, 0.95]
+    x = random.uniform(size=(25_000, 3))
+    y = x.sum(axis=1) + (1 + x[:, 0]) * random.standard_t(3, len(x))
+
+    def objective(tau):
+        loss = {"kind": "quantile", "tau": tau}
+        return modelspec.fit(x, y, basis="linear", loss=loss).metrics["objective"]
+
+    assert objective(taus) == pytest.approx(sum(map(objective, taus)), rel=1e-9)
+
+
+def test_lines_on_many_rows_are_least_squares_however_far_from_zero():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(30_000, 3))
+    y = x @ [1, -2, 3] + random.normal(size=len(x))
+    expected = np.linalg.lstsq(np.column_stack([np.ones(len(x)), x]), y)[0][1:]
+    for shift in (0, 10, 1e6):
+        found = list(modelspec.fit(x + shift, y, basis="linear").coefficients.values())[1:]
+        assert found == pytest.approx(expected, rel=1e-9)
+
+
+def test_an_idle_input_is_shrunk_beside_a_large_category():
+    X, z, random = postcodes(60_000, 10_000)
+    X["idle"] = random.uniform(size=len(z))
+    model = modelspec.fit(X, z + random.normal(size=len(z)))
+    assert {term.label: term.freedom for term in model.account.terms}["idle"] < 5
