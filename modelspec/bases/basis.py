@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +39,13 @@ class Axis:
     low: float
     high: float
     given: Floats
+
+    @cached_property
+    def ordinary_range(self) -> tuple[float, float]:
+        """Without wild values, which the sample may have missed."""
+        ends = np.array([self.low, self.high])
+        is_missed = ends != [self.values.min(), self.values.max()]
+        return statistics.ordinary_range(np.append(self.values, ends[is_missed]))
 
     @property
     def name(self) -> str:

@@ -39,6 +39,8 @@ class Solved:
             return np.asarray(self.solution.alpha.reshape(len(problem.null), -1).any(axis=1) * 1.0)
         if not problem.loss.is_squared and problem.diagonal.any() and not self.runaway.size:
             return self.tuning.freedom
+        if self._is_determined:
+            return np.ones(problem.design.size)
         matrix = problem.whitening.matrix
         if problem.whitening.rank < len(matrix):
             return np.asarray(np.einsum("ij,ij->i", problem.design.moments.gram @ matrix, matrix))
@@ -49,7 +51,15 @@ class Solved:
         """A lasso decides what the data leaves open."""
         problem = self.problem
         is_decided = problem.penalty.is_sparse and problem.diagonal[1:].all()
-        return problem.design.size if is_decided else problem.whitening.rank
+        return problem.design.size if is_decided or self._is_determined else problem.whitening.rank
+
+    @cached_property
+    def _is_determined(self) -> bool:
+        """Whether the sample alone fixes an unpenalised likelihood, which then spares a pass."""
+        problem, design = self.problem, self.problem.design
+        if problem.loss.is_residual or problem.diagonal.any() or design.sample is design:
+            return False
+        return problem.but(design=design.sample).whitening.rank == design.size
 
     def held_out(self) -> Floats:
         """The sample's n × k scores in the user's terms, each from a fit that left its row out."""

@@ -19,6 +19,7 @@ from modelspec.solvers.programme import FORBIDDEN, Kinks, Programme
 from modelspec.solvers.solver import Answer, Solver
 
 MAX_ROUNDS = 100
+CLOSE = 0.15  # of the level: rows within it join too, which saves the rounds that add one or two
 ROUGH = 1e-3  # a gap that is enough to find the next violated rows
 
 
@@ -44,12 +45,13 @@ class WorkingSet(Solver, kind="working_set"):
             return _solve(problem, alpha, rows, problem.precision)
         answer, level, precision = Answer(alpha, -np.inf), 0.0, ROUGH
         for _ in range(MAX_ROUNDS):
-            search = partial(_violators, answer.alpha, level * (1 + 10 * precision), batch)
-            worst, _ = design.reduce(search, partial(_worst, batch))
-            if precision == problem.precision and not len(worst):
+            limit, held = level * (1 + 10 * precision), np.sort(_keys(rows))
+            search = partial(_violators, answer.alpha, limit, held, batch)
+            worst, urgency = design.reduce(search, partial(_worst, batch))
+            if precision == problem.precision and not (urgency > 0).any():
                 break
             # While many rows are still violated, a rough answer finds the next ones as well.
-            precision = ROUGH if len(worst) > design.size / 2 else problem.precision
+            precision = ROUGH if np.sum(urgency > 0) > batch / 2 else problem.precision
             rows = Block.join([rows, worst])
             answer = _solve(problem, alpha, rows, precision)
             level = float((rows.w * rows.residuals(answer.alpha)).max())
@@ -75,16 +77,29 @@ def _solve(problem: Problem, origin: Floats, rows: Block, precision: float) -> A
     return Answer(problem.moved(origin, step[:-1]), bound)
 
 
-def _violators(alpha: Floats, level: float, most: int, block: Block) -> tuple[Block, Floats]:
-    """Rows whose error exceeds the level, each with the sign of its residual in its weight."""
+def _keys(rows: Block) -> Integers:
+    """Each side of a row has its own."""
+    return np.asarray(2 * rows.index + (rows.w > 0))
+
+
+def _violators(
+    alpha: Floats, level: float, held: Integers, most: int, block: Block
+) -> tuple[Block, Floats]:
+    """Rows whose error exceeds the level, each with the sign of its residual in its weight.
+
+    Those that come close follow them, with an urgency below zero: they would be next.
+    """
     r = block.residuals(alpha)
     excess = block.w * (np.abs(r) - 1e-15) - level
-    places = np.flatnonzero(excess > 0)
+    places = np.flatnonzero(excess > -CLOSE * level)
     urgency = excess[places]
     if level:
         # The very worst rows are often neighbours. Chance spreads the choice over all the peaks.
-        urgency = urgency * lottery(block.index[places], 0)
-    chosen = _top(urgency, most)
+        urgency = urgency * np.where(urgency > 0, lottery(block.index[places], 0), 1)
+    chosen = _top(urgency, most + len(held))
+    keys = 2 * block.index[places[chosen]] + (r[places[chosen]] > 0)
+    chosen = chosen[held.searchsorted(keys) == held.searchsorted(keys, side="right")]
+    chosen = chosen[_top(urgency[chosen], most)]
     places = places[chosen]
     return block[places].but(w=block.w[places] * np.sign(r[places])), urgency[chosen]
 

@@ -107,9 +107,10 @@ def _plain_step(hessian: Any, shift: Floats, downhill: Floats) -> Floats | None:
 
 def _length(problem: Problem, step: Floats) -> float:
     """About how far it moves the scores."""
-    gram = problem.design.moments.gram
-    squares = np.vdot(step, gram @ step) + np.sum(problem.ridge @ step**2)
-    return float(np.sqrt(max(squares, 0) / gram.diagonal().max()))
+    design = problem.design
+    gram, share = design.sample.moments.gram, design.sample.count / design.count
+    squares = np.vdot(step, gram @ step) + share * np.sum(problem.ridge @ step**2)
+    return float(np.sqrt(max(squares, 0) / (gram.diagonal().max() or 1)))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is not taken

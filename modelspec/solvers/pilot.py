@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ UPHILL = 1e-3  # a smaller rise comes from the smoothing, not from overshooting
 PROBE_ROWS = 3_000  # enough for a quantile of the residuals
 TIE_STREAM = 104_729  # apart from the draws that made the sample
 MARGIN = 1.5  # on the probe's largest standard error. A row beyond is found once it changes sides
+ROWS_A_TERM = 100
 SKETCH = 12  # random directions, which measure a row's standard error well enough
 
 
@@ -87,7 +88,8 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     if problem.is_near and problem.guess is not None and not least:
         alpha, hessian, band = problem.guess, np.eye(problem.directions.shape[1]), 0.0
     else:
-        alpha, hessian, moved, band = _descend(problem, sample, probe, problem.start, np.inf, least)
+        start = _levelled(problem, probe)
+        alpha, hessian, moved, band = _descend(problem, sample, probe, start, np.inf, least)
         if sample is not design:
             alpha, hessian, _, band = _descend(problem, design, probe, alpha, moved, least)
     root = problem.directions @ inverse_root(cholesky(hessian))
@@ -97,6 +99,15 @@ def find_pilot(problem: Problem, near_count: int) -> Pilot:
     errors = pilot.errors(probe.phi)
     radius = _quantile(pilot.sizes(probe, probe.residuals(alpha)) / errors, share)
     return replace(pilot, radius=radius, widest=MARGIN * float(errors.max()))
+
+
+def _levelled(problem: Problem, probe: Block) -> Floats:
+    """The start. Least squares finds the mean, so its intercept moves to the loss's own level."""
+    start, first = problem.start, probe.phi @ np.eye(1, problem.design.size)[0]
+    if not (problem.loss.is_residual and problem.guess is None and np.allclose(first, 1)):
+        return start
+    level = cast(Any, problem.loss).location(probe.residuals(start), probe.w)
+    return np.append(start[0] + level, start[1:])
 
 
 def _descend(
@@ -110,12 +121,16 @@ def _descend(
     directions, boost = problem.directions, problem.design.count / design.count
     narrowest = min(0.5, 2 * np.sqrt(design.size / design.count))
     best, lowest, damping, previous = alpha, np.inf, LEAST_DAMPING, np.inf
-    for count in range(MAX_STEPS if moved == np.inf or least else MAX_FULL_STEPS):
+    # A band that is wide beside the rows on the rarer side would move the smoothed optimum.
+    low, high = cast(Any, problem.loss).slopes(probe.y)
+    broadest = min(0.4, 1.5 * min(-np.mean(low), np.mean(high)) / np.mean(high - low))
+    is_refining = moved < np.inf
+    for count in range(MAX_FULL_STEPS if is_refining and not least else MAX_STEPS):
         sizes = np.abs(probe.residuals(alpha))
         final = max(_quantile(sizes, narrowest), least, 1e-9)
-        widest = max(_quantile(sizes, max(0.4, narrowest)), 10 * least)
+        widest = max(_quantile(sizes, max(broadest, narrowest)), 10 * least)
         band = max(min(3 * moved, widest), final)
-        band = previous = min(band, previous) if least else band
+        band = previous = min(band, previous) if least or is_refining else band
         value, lift, pull, inner = design.reduce(partial(_smoothed, problem.loss, alpha, band))
         # Many rows in the band part the smoothed optimum from the true one, so it alone can judge.
         value = boost * (value + lift * bool(least)) + problem.paid(alpha)
@@ -146,11 +161,13 @@ def _smoothed(
         low + (high - low) * _smoothed_sides(r, band),
         np.flatnonzero(np.abs(r) <= band),
     )
+    # The Hessian only guides the steps, so a few of its rows will do.
+    stride = 1 + len(inside) // (ROWS_A_TERM * block.phi.size)
     return (
         float(block.w @ np.maximum(low * r, high * r)),
         float(block.w[inside] @ (band - np.abs(r[inside])) ** 2) * curvature / 2,
         (block.w * slopes) @ block.phi,
-        block.phi[inside].gram(block.w[inside]) * curvature,
+        block.phi[inside[::stride]].gram(block.w[inside[::stride]]) * curvature * stride,
     )
 
 

@@ -86,7 +86,7 @@ class Solver(Component, group="solver"):
         """No loss is below zero, so a fit with no residual is optimal, and needs no search."""
         if problem.loss.is_squared and problem.penalty.is_sparse and problem.design.moments.square:
             return None  # its own search is quicker than the whitening
-        if not problem.loss.is_residual and problem.design.moments.gram.diagonal().any():
+        if not problem.loss.is_residual and problem.design.sample.moments.gram.diagonal().any():
             return None
         moments, whitening = problem.design.moments, problem.whitening
         if whitening.rank == 0:

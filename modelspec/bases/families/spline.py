@@ -18,7 +18,6 @@ from modelspec.bases.families.family import (
 from modelspec.bases.families.pieces import knots_within
 from modelspec.bases.patterns import has_pattern, places_of_pattern
 from modelspec.bases.symmetry import PARITIES, Symmetry, only_number, symmetry_of
-from modelspec.core import statistics
 from modelspec.core.arrays import Floats, Mask
 from modelspec.tables.frames import match_name
 from modelspec.terms.factor import Factor
@@ -195,12 +194,9 @@ def _grown(axis: Axis, size: int, curves: int) -> int:
 
 def _tamed(axis: Axis) -> tuple[Axis, Mask]:
     """Without its wild values, and whether it had any at each end."""
-    ends = np.array([axis.low, axis.high])
-    low, high = statistics.ordinary_range(np.append(axis.values, ends[~np.isin(ends, axis.values)]))
-    return replace(axis, values=axis.values.clip(low, high), low=low, high=high), ends != [
-        low,
-        high,
-    ]
+    low, high = axis.ordinary_range
+    is_wild = np.array([axis.low != low, axis.high != high])
+    return replace(axis, values=axis.values.clip(low, high), low=low, high=high), is_wild
 
 
 def _support(axis: Axis, w: Floats) -> Floats:
@@ -212,8 +208,11 @@ def _support(axis: Axis, w: Floats) -> Floats:
 
 def _is_missed(axis: Axis, pulls: Floats) -> bool:
     """Whether the rows with wild values have wild residuals."""
-    is_wild, squares = _tamed(axis)[0].values != axis.values, np.square(pulls).sum(axis=1)
-    return bool(is_wild.any() and np.median(squares[is_wild]) > MISSED * np.median(squares))
+    low, high = axis.ordinary_range
+    if not (is_wild := (axis.values < low) | (axis.values > high)).any():
+        return False
+    squares = np.square(pulls).sum(axis=1)
+    return bool(np.median(squares[is_wild]) > MISSED * np.median(squares))
 
 
 def _modes(knots: Floats, degree: int) -> tuple[Floats, Floats]:
