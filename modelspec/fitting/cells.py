@@ -23,7 +23,7 @@ from modelspec.terms.cells import CellKernel, Tree
 from modelspec.terms.expansion import Expansion
 from modelspec.terms.kernel import Centres
 from modelspec.terms.term import Roughness, Term
-from modelspec.tuning.criteria import Tuning
+from modelspec.tuning.state import Tuning
 
 MAX_STEPS, MAX_ROUNDS = 60, 8
 SLOW = 0.3  # old factors serve for as long as each step leaves less than this share of the gap

@@ -6,6 +6,7 @@ from modelspec.core.arrays import Floats
 from modelspec.data.rows import Rows
 from modelspec.data.schema import Schema
 
+FAR, ROUNDS = 2.5, 60  # deviations; and enough rounds to grow from rounding to any error
 FEWEST_TIMES = 24  # half of them must train the first trial forecast
 EVEN_SHARE, EVEN_STEP = 0.9, 0.15  # a series may have gaps, and months differ by a tenth
 
@@ -46,7 +47,9 @@ def drift_rates(squares: Floats, variances: Floats, horizon: Floats) -> Floats:
 
     powers, rates = np.column_stack([horizon, horizon**2]), np.zeros(2)
     say = np.where(horizon > 0, horizon, np.inf) ** -0.5
-    for _ in range(20):
-        weights = say / (variances + powers @ rates + 1e-6 * squares.mean() + 1e-300)
-        rates = (rates + nnls(powers * weights[:, None], (squares - variances) * weights)[0]) / 2
+    for _ in range(ROUNDS):
+        expected = variances + powers @ rates + 1e-12 * squares.mean() + 1e-300
+        # A few forecasts that ran away must not decide the width of all.
+        excess, weights = np.minimum(squares, FAR**2 * expected) - variances, say / expected
+        rates = (rates + nnls(powers * weights[:, None], excess * weights)[0]) / 2
     return rates

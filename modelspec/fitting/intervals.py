@@ -107,27 +107,33 @@ def calibrate(
     # Rows that were held out among the others say nothing of those past the end of a series.
     if not (ahead := forecast(column)):
         return found
-    drift = _drift(found, schema, HeldOut.join(ahead), column, dataset.examples.extent.high)
-    return found.but(drift=drift)
+    return found.but(drift=_drift(found, schema, HeldOut.join(ahead), column, model, sample))
 
 
-def _drift(noise: Noise, schema: Schema, ahead: HeldOut, column: int, ends: Floats) -> Drift | None:
+def _drift(
+    noise: Noise, schema: Schema, ahead: HeldOut, column: int, model: FittedModel, sample: Rows
+) -> Drift | None:
     """What calibrated intervals lack to hold these forecasts."""
-    ahead = ahead[np.isfinite(ahead.centre + ahead.curve)]
+    from scipy.special import ndtri, stdtrit
+
+    def deviations(x: Floats, centre: Floats, variances: Floats) -> Floats:
+        low, high = noise.around(x, centre, np.sqrt(variances), 0.9)
+        return np.asarray((high - low) / (2 * ndtri(0.95)))
+
+    ahead, last = ahead[np.isfinite(ahead.centre + ahead.curve)], sample.x[:, column].argmax()
     if not len(ahead):
         return None
-    rows, variances = ahead.rows, _variances(noise, schema, ahead) + 1e-300
-    low, high = noise.around(rows.x, ahead.centre, np.sqrt(variances), 0.9)
-    errors = (rows.y - ahead.centre) * _student_width(0.9) / (high - low + 1e-300)
+    rows, x = ahead.rows, sample.x[[last]]
+    # Forecasts err together, and so count as a few.
+    squares = ((rows.y - ahead.centre) * stdtrit(FEWEST_PERIODS, 0.95) / ndtri(0.95)) ** 2
+    variances = deviations(rows.x, ahead.centre, _variances(noise, schema, ahead)) ** 2
+    # Calibration will multiply the drift too, as it does a large variance at the end.
+    large = np.full(1, squares.max())
+    if not (scaled := float(deviations(x, model.predictor.point(x), large)[0]) ** 2):
+        return None
     horizon = np.fmax(rows.x[:, column] - ahead.ends[:, column], 0)
-    rates = drift_rates(errors**2 * variances, variances, horizon)
-    return Drift(column=column, end=float(ends[column]), rates=rates)
-
-
-def _student_width(level: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(2 * stdtrit(FEWEST_PERIODS, (1 + level) / 2))
+    rates = drift_rates(squares / large, variances / large, horizon) * (large / scaled) * large
+    return Drift(column=column, end=float(model.account.high[column]), rates=rates)
 
 
 def _variances(noise: Noise, schema: Schema, held_out: HeldOut) -> Floats:

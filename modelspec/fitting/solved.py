@@ -11,7 +11,7 @@ from modelspec.core.linalg import squared_lengths
 from modelspec.objective.losses import Subproblem
 from modelspec.solvers import Problem, Solution
 from modelspec.solvers.design import ExpandedDesign
-from modelspec.tuning.criteria import Tuning
+from modelspec.tuning.state import Tuning
 from modelspec.tuning.validation import Validation
 
 EXACT = 1e-4  # of the target's deviation: no measurement is met so closely

@@ -19,7 +19,7 @@ from modelspec.solvers.design import ExpandedDesign
 from modelspec.solvers.solver import gap_of
 from modelspec.terms.expansion import Expansion, filled_in
 from modelspec.terms.law import Tangent
-from modelspec.tuning.criteria import Tuning
+from modelspec.tuning.state import Tuning
 
 MAX_STEPS, MAX_ROUNDS = 100, 8
 # Shares of the objective that a step may still promise. Least squares is solved to rounding, and

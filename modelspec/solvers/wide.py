@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec.core.arrays import Floats
 from modelspec.core.limits import require_memory
-from modelspec.core.linalg import squared_lengths
+from modelspec.core.linalg import root_of_inverse, squared_lengths
 from modelspec.solvers.operator import Operator
 
 
@@ -40,6 +40,11 @@ class Rooted:
 class Wide(Operator):
     def gram(self, w: Floats) -> Rooted:
         return Rooted(np.ascontiguousarray(self.values.T * np.sqrt(w)))
+
+
+@root_of_inverse.register
+def _root(gram: Rooted, shift: Floats) -> Any:
+    return root_of_inverse(np.asarray(gram), shift)
 
 
 def principal(gram: Any, chosen: Any) -> Floats:

@@ -56,14 +56,13 @@ def _write_text(frames: Iterable[pd.DataFrame], file: IO[bytes], separator: str)
 
 def _spelled(column: pd.Series, separator: str) -> Any:
     """Each cell as it stands in the file."""
-    is_number = column.dtype.kind in "iuf"
-    if not (is_number or column.dtype == pd.ArrowDtype(pa.string())):
-        column = column.astype(object)
-        if pd.api.types.infer_dtype(column) != "string":
-            column = column.map(str, na_action="ignore")
+    is_float = str(column.dtype) in ("float64", "double[pyarrow]")
+    # Past this size Arrow writes an exponent, even for a whole number.
+    is_number = column.dtype.kind in "iu" or (is_float and not (column.abs() >= 1e10).any())
+    if not (is_number or pd.api.types.is_string_dtype(column)):
+        column = column.astype(object).map(str, na_action="ignore")
     cells = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
-    is_float = pa.types.is_floating(cells.type)
-    has_whole = is_float and pc.any(pc.equal(cells, pc.floor(cells))).as_py()
+    has_whole = is_float and is_number and pc.any(pc.equal(cells, pc.floor(cells))).as_py()
     cells = cells.cast(pa.large_string()).fill_null("")
     if has_whole:  # or a reader would take the column for integers
         cells = pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0")

@@ -131,7 +131,7 @@ class Smoother:
         gram = self.moments.gram
         if len(gram) < max(WIDE * self.observations, FEWEST_WIDE) or isinstance(gram, Bordered):
             return None
-        lower, order, rank, _ = lapack.dpstrf(gram, lower=1)
+        lower, order, rank, _ = lapack.dpstrf(np.asarray(gram), lower=1)
         if WIDE * rank > len(gram):
             return None
         lower, order = np.tril(lower[:, :rank]), order - 1

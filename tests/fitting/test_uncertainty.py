@@ -200,3 +200,11 @@ def test_faint_noise_in_few_runs_is_not_taken_for_none():
             holds(modelspec.fit(x, first, basis="kernel").predict_interval(x, 0.95), again)
         )
     assert np.mean(inside) > 0.85
+
+
+@pytest.mark.parametrize("launch", [35, 50])
+def test_a_series_that_starts_flat_has_a_forecast_of_sensible_width(launch):
+    month = np.arange(60.0)
+    model = modelspec.fit(month, np.maximum(month - launch, 0), loss="l2")
+    low, high = model.predict_interval([60])
+    assert low <= 60 - launch <= high < low + 10

@@ -136,3 +136,11 @@ def test_an_idle_input_is_shrunk_beside_a_large_category():
     X["idle"] = random.uniform(size=len(z))
     model = modelspec.fit(X, z + random.normal(size=len(z)))
     assert {term.label: term.freedom for term in model.account.terms}["idle"] < 5
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_a_wide_lasso_with_too_few_rows_for_folds(rows):
+    x = np.random.default_rng(0).normal(size=(rows, 400))
+    model = modelspec.fit(x, x[:, 0], basis="linear", penalty="lasso")
+    assert np.isfinite(model.predict(x)).all()
+    assert model.metrics["train_rmse"] <= x[:, 0].std() + 1e-9

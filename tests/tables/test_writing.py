@@ -1,5 +1,6 @@
 import csv
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -51,3 +52,9 @@ def test_a_path_that_cannot_be_written(tmp_path):
     for name, message in (("out.xlsx", r"\.csv, \.tsv or"), ("taken.csv", "Cannot write")):
         with pytest.raises(DataError, match=message):
             write_table([pd.DataFrame({"v": [1]})], tmp_path / name)
+
+
+def test_numbers_keep_their_digits(tmp_path):
+    frame = pd.DataFrame({"half": np.float16([1, 2.5]), "id": [123456789012.0, np.nan]})
+    write_table([frame], tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "half,id\n1.0,123456789012.0\n2.5,\n"
