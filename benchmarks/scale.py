@@ -42,7 +42,7 @@ def run(rows: int = 30_000_000) -> None:
 
 
 def figures_at(rows: int) -> dict[str, float]:
-    """The figures by name. Those of a cluster and of agreement are taken at a tenth of the rows."""
+    """The figures by name. Those of agreement are taken at a tenth of the rows."""
     with TemporaryDirectory() as folder:
         full, tenth = Path(folder, "full.parquet"), Path(folder, "tenth.parquet")
         write_rows(full, rows)
@@ -54,10 +54,10 @@ def figures_at(rows: int) -> dict[str, float]:
         for loss in ("l1", "linf"):
             fit = measure(full, "engine=stream", "basis=linear", f"loss={loss}")
             figures |= _streamed(loss, fit)
-        one, two = (measure(tenth, "engine=dask", f"engine.workers={n}") for n in (1, 2))
+        one, two = (measure(full, "engine=dask", f"engine.workers={n}") for n in (1, 2))
         sweep = measure(tenth, "-m", "engine=memory,stream,dask", "basis=linear", "loss=l1,linf")
-        fits = (small, one, two, measure(tenth, "engine=memory"), sweep)
-    return figures | _agreement(fits) | _cluster(one, two, rows // 10)
+        fits = (small, measure(tenth, "engine=dask"), measure(tenth, "engine=memory"), sweep)
+    return figures | _agreement(fits) | _cluster(one, two, rows)
 
 
 def write_rows(path: Path, rows: int) -> None:

@@ -13,6 +13,7 @@ from modelspec.data.shards import Shards, in_memory
 SAMPLE_ROWS = 20_000  # enough to place knots and tune strengths, and quick to pass over
 BLOCK_ROWS = 25_000  # a block of this many rows and a hundred terms is worth a thread
 NARROW = 24  # columns: a table with fewer comes in longer blocks, which each have their overhead
+PROBED_ROWS, PROBE = 3_000, 256  # on fewer rows, a table of values saves nothing
 FEW_VALUES = 3_000  # a table of more, by as many functions, would cost more than the rows
 
 
@@ -128,6 +129,8 @@ class Extent:
     high: Floats
     missing: Integers
     is_whole: Mask
+    distinct: dict[int, Floats]
+    """The values of the other inputs that have few, such as rounded readings."""
     lowest_target: float
     highest_target: float
 
@@ -142,10 +145,11 @@ class Extent:
         for column in np.flatnonzero(is_whole):
             is_whole[column] = not (rows.x[:, column] > np.floor(rows.x[:, column])).any()
         is_whole |= np.isnan(low)
+        distinct = _few_values(rows.x, ~is_whole) if len(rows) >= PROBED_ROWS else {}
         observations = len(rows) if rows.counts is None else rows.counts.sum()
         exposure = observations if rows.exposure is None else rows.repeats @ rows.exposure
         totals = len(rows), float(rows.w.sum()), float(observations), float(exposure)
-        return cls(*totals, low, high, missing, is_whole, rows.y.min(), rows.y.max())
+        return cls(*totals, low, high, missing, is_whole, distinct, rows.y.min(), rows.y.max())
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -157,6 +161,11 @@ class Extent:
             np.fmax(self.high, other.high),
             self.missing + other.missing,
             self.is_whole & other.is_whole,
+            {
+                column: np.union1d(values, other.distinct[column])
+                for column, values in self.distinct.items()
+                if column in other.distinct and len(values) <= FEW_VALUES
+            },
             min(self.lowest_target, other.lowest_target),
             max(self.highest_target, other.highest_target),
         )
@@ -170,6 +179,14 @@ class Extent:
     def unit_weight(self) -> float:
         """The weight of an ordinary observation: relative weights only compare the rows."""
         return self.weight / self.exposure
+
+
+def _few_values(x: Floats, is_asked: Mask) -> dict[int, Floats]:
+    """Of those columns in which most values of a probe are repeats."""
+    probe = np.sort(x[:: len(x) // PROBE], axis=0)
+    has_few = np.mean(probe[1:] > probe[:-1], axis=0) < 0.4
+    found = {int(j): np.unique(x[:, j]) for j in np.flatnonzero(is_asked & has_few)}
+    return {j: values[~np.isnan(values)] for j, values in found.items()}
 
 
 @dataclass(frozen=True)

@@ -240,26 +240,38 @@ def _width(term: Term, extent: Extent) -> int:
 
 def _has_few_values(term: Term, extent: Extent) -> bool:
     column = term.columns[0]
-    cases = extent.high[column] - extent.low[column] + 1
+    cases = np.inf
+    if extent.is_whole[column]:
+        cases = extent.high[column] - extent.low[column] + 1
+    elif column in extent.distinct:
+        cases = len(extent.distinct[column])
     most = min(extent.count / ROWS_A_VALUE, MOST_VALUES + term.size)
-    return bool(extent.is_whole[column] and cases <= most)
+    return bool(0 < cases <= most)
 
 
 def _table(term: Term, extent: Extent) -> Table | None:
     if (own := term.table) and (own.width == 1 or not _has_few_values(term, extent)):
         return own
     column = term.columns[0]
-    values = np.arange(extent.low[column], extent.high[column] + 1)
+    if extent.is_whole[column]:
+        values = np.arange(extent.low[column], extent.high[column] + 1)
+        locate = partial(_counted_from, values[0])
+    else:
+        locate = partial(_found_among, values := extent.distinct[column])
     x = np.zeros((len(values), len(extent.low)))
     x[:, column] = values
     with np.errstate(all="ignore"):  # a formula may be undefined at a value that no row has
         rows = np.ascontiguousarray(term.design(x))
     is_usable = np.isfinite(rows).all()
-    return Table(len(rows), 1, rows, partial(_counted_from, values[0])) if is_usable else None
+    return Table(len(rows), 1, rows, locate) if is_usable else None
 
 
 def _counted_from(low: float, values: Floats) -> tuple[Integers, None]:
     return (values - low if low else values).astype(int), None
+
+
+def _found_among(distinct: Floats, values: Floats) -> tuple[Integers, None]:
+    return distinct.searchsorted(values), None
 
 
 def _merged(entries: list[_Entry], extent: Extent) -> list[_Entry]:

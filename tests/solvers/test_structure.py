@@ -25,6 +25,7 @@ def test_a_tabulated_design_is_the_dense_one(eliminates):
     X = {f"g{k}": np.char.add("g", random.integers(k, size=rows).astype(str)) for k in (5, 90, 300)}
     X |= {"hour": random.integers(24, size=rows), "month": random.integers(12, size=rows)}
     X |= {"any": random.normal(size=rows), "gappy": random.choice([np.nan, *range(999)], rows) / 7}
+    X["rounded"] = random.choice([np.nan, *range(60)], rows) / 10
     model = modelspec.fit(X, random.normal(size=rows))
     x, expansion, dense = model.encode(X), model.predictor.expansion, model.design_matrix(X)
     extent = Extent.of(Rows(x, np.zeros(rows), np.ones(rows), np.arange(rows)))
