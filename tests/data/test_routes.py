@@ -106,7 +106,12 @@ def test_every_route_gives_one_model_and_one_prediction(tmp_path_factory, names,
     served = _load_pyfunc(str(path))
     answers = [modelspec.load(path).predict(one) for one in objects_of(table[table.columns[::-1]])]
     answers.append(served.predict(json.loads(table.to_json(orient="records", date_format="iso"))))
-    answers.append(served.predict(pd.read_csv(files[0], keep_default_na=False, na_values=[""])))
+    read = pd.read_csv(files[0], keep_default_na=False, na_values=[""])
+    # Among objects, NaN could be the label "None" as MLflow reads it, and is refused.
+    read = read.apply(
+        lambda cells: cells.where(cells.notna(), None) if cells.dtype == object else cells
+    )
+    answers.append(served.predict(read))
     for file in files:
         output = folder / "out.parquet"
         task = ["task=predict", f"task.model={path}", f"task.output={output}"]
